@@ -1,0 +1,5 @@
+"""Decisions under finite memory. `__init__.pyi` lists the public names, which load on demand."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

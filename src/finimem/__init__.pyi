@@ -1,0 +1,17 @@
+from .errors import FinimemError as FinimemError
+from .errors import InputError as InputError
+from .errors import NotConvergedError as NotConvergedError
+from .model.controller import Controller as Controller
+from .model.controller_builders import controller_from_arrays as controller_from_arrays
+from .model.controller_builders import controller_from_graph as controller_from_graph
+from .model.controller_builders import controller_from_names as controller_from_names
+from .model.criterion import Average as Average
+from .model.criterion import Discounted as Discounted
+from .model.criterion import Horizon as Horizon
+from .model.memory import AnyMemory as AnyMemory
+from .model.memory import Mealy as Mealy
+from .model.memory import Moore as Moore
+from .model.memory import Window as Window
+from .model.problem import Problem as Problem
+from .model.problem_builders import problem_from_arrays as problem_from_arrays
+from .model.problem_builders import problem_from_names as problem_from_names

@@ -1,0 +1,84 @@
+"""Compiling kernels with Numba. Importing this module imports Numba, so callers do it lazily."""
+
+import hashlib
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may not allocate, and releases the GIL.
+
+    Without allocation Numba needs no reference counts, which would dominate both the
+    compilation and the calls between small kernels.
+    """
+    return _cached(function, _nrt=False, fastmath=_REORDER)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Like `kernel`, but it may create arrays, and it adds numbers in the order written."""
+    return _cached(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `kernel`, but only kernels may call it, which makes it quicker to compile."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(_nrt=False, fastmath=_REORDER, **options)(function))
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    # Numba files its cache under the qualified name and misses edits to other modules.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(
+        function
+    )
+    with suppress(RuntimeError):  # No folder is writable: compile in each process.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+@cache
+def _fingerprint(module_name: str) -> str:
+    """A digest of a module's source and that of the kernels and records that it imports."""
+    module = sys.modules[module_name]
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    sources = {
+        value.__module__
+        for value in vars(module).values()
+        if is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple))
+    }
+    for source in sorted(sources - {module_name}):
+        digest.update(_fingerprint(source).encode())
+    return digest.hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Says once why a first run is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("finimem"):
+            self.given = True
+            logging.getLogger("finimem").info(
+                "Compiling finimem's kernels, which takes up to 30 s. Later runs reuse them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

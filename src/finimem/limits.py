@@ -1,0 +1,37 @@
+"""Limits on size. Input past one is refused before anything is allocated."""
+
+from numbers import Integral
+
+from finimem.errors import InputError
+
+STATES = 2_000_000
+ACTIONS = 100_000
+OBSERVATIONS = 1_000_000
+STATE_ACTION_PAIRS = 20_000_000
+TABLE_ENTRIES = 50_000_000
+"""Non-zero probabilities in one table of a problem or a controller."""
+FILE_BYTES = 256 * 2**20
+"""Size of an input file, after decompression."""
+MEMORY_STATES = 10_000
+"""N in `moore:N` and `mealy:N`."""
+WINDOW_LENGTH = 100
+WINDOWS = 50_000
+CHOICE_OPTIONS = 20_000_000
+"""Options over all the choice rows of a memory class."""
+JOINT_STATES = 200_000_000
+"""Memory states times problem states."""
+CHAIN_ENTRIES = 300_000_000
+"""Transitions of the Markov chain that a problem and a rule make."""
+
+
+def require_within(count: int, limit: int, what: str) -> None:
+    """Refuse `count` of `what` if it is past `limit`."""
+    if count > limit:
+        raise InputError(f"{what}: {count:,} is past the limit of {limit:,}")
+
+
+def require_count(value: object, name: str, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""The nouns: problems, controllers, criteria and memory classes. No compiled code."""

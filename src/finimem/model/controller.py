@@ -1,0 +1,168 @@
+"""A finite automaton whose actions and transitions may be random."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from finimem.errors import InputError, unknown_name
+from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
+from finimem.model.names import Names, Positions, checked_names, is_counted
+from finimem.model.problem import Problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Controller(ArrayRecord):
+    """An immutable rule in Moore form. Build one with `controller_from_names` or `..._arrays`.
+
+    One step: in memory state n draw an action from row n of `act`, see an observation o, then
+    draw the next state from `update`. A *branch* k is an entry of `act`, that is, a state with an
+    action that it may take; its update is row `k * n_observations + o`. An empty row is a move
+    that the rule does not define.
+
+    Attributes:
+        actions: Their names. "0", "1", ... mean that the rule has none and fits by position.
+        start: The distribution of the first memory state.
+        verdicts: For each state, the action that it would give as its answer if asked now.
+        memory: The class that the rule came from, such as "window:1".
+    """
+
+    states: Names
+    actions: Names
+    observations: Names
+    start: Floats
+    act: Sparse
+    update: Sparse
+    verdicts: Names | None = None
+    memory: str | None = None
+
+    def __post_init__(self) -> None:
+        for kind in ("state", "action", "observation"):
+            self._set(f"{kind}s", checked_names(getattr(self, f"{kind}s"), kind))
+        self._set("start", distribution(self.start, self.n_states, "start"))
+        for name, table, shape in (
+            ("act", self.act, (self.n_states, self.n_actions)),
+            ("update", self.update, (len(self.act.columns) * self.n_observations, self.n_states)),
+        ):
+            if (table.height, table.width) != shape:
+                raise InputError(f"{name} has shape {table.height, table.width}; expected {shape}")
+        self._set("act", stochastic(self.act, lambda n: f"act[state={self.states[n]!r}]"))
+        self._set("update", stochastic(self.update, self.update_place, allow_empty=True))
+        if self.verdicts is not None:
+            self._set("verdicts", tuple(self.verdicts))
+            if len(self.verdicts) != self.n_states:
+                raise InputError(f"{len(self.verdicts)} verdicts for {self.n_states} states")
+            for verdict in set(self.verdicts).difference(self.actions):
+                raise unknown_name("action", verdict, self.actions, "verdicts")
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions)
+
+    @property
+    def n_observations(self) -> int:
+        return len(self.observations)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return bool(
+            np.count_nonzero(self.start) == 1
+            and len(self.act.columns) == self.n_states
+            and self.update.lengths.max() <= 1
+        )
+
+    @property
+    def has_names(self) -> bool:
+        return not (is_counted(self.actions) and is_counted(self.observations))
+
+    def update_place(self, row: int) -> str:
+        """Names a row of `update` in a message."""
+        branch, observation = divmod(row, self.n_observations)
+        return (
+            f"update[state={self.states[self.act.rows[branch]]!r}, "
+            f"action={self.actions[self.act.columns[branch]]!r}, "
+            f"observation={self.observations[observation]!r}]"
+        )
+
+    def moves(self) -> tuple[Ints, Floats]:
+        """Every transition as (state, action, observation, next state), and its probability."""
+        branch, observation = np.divmod(self.update.rows, self.n_observations)
+        index = (self.act.rows[branch], self.act.columns[branch], observation, self.update.columns)
+        return np.column_stack(index), self.update.weights
+
+    def starting_at(self, state: int) -> Self:
+        """The same rule, started in the state with this number."""
+        if not 0 <= state < self.n_states:
+            raise InputError(f"start node {state} is not in 0..{self.n_states - 1}")
+        return replace(self, start=np.eye(1, self.n_states, state)[0])
+
+    def fitted_to(self, problem: Problem) -> Self:
+        """The rule with the problem's actions and observations, in the problem's order.
+
+        They are matched by name, or by position where either side has no names.
+        """
+        if (self.actions, self.observations) == (problem.actions, problem.observations):
+            return self
+        action = _matching(self.actions, problem.actions, "action", problem.name)
+        seen = _matching(self.observations, problem.observations, "observation", problem.name)
+        shape = (self.n_states, problem.n_actions)
+        act = Sparse.from_entries(self.act.rows, action[self.act.columns], self.act.weights, shape)
+        index, weights = self.moves()
+        index[:, 1], index[:, 2] = action[index[:, 1]], seen[index[:, 2]]
+        renamed = {old: problem.actions[new] for old, new in zip(self.actions, action, strict=True)}
+        return replace(
+            self,
+            actions=problem.actions,
+            observations=problem.observations,
+            act=act,
+            update=update_table(act, index, weights, problem.n_observations),
+            verdicts=self.verdicts and tuple(renamed[verdict] for verdict in self.verdicts),
+        )
+
+    def restricted_to(self, kept: Ints) -> Self:
+        """Only these states, in this order. A move to any other state stays put instead."""
+        position = np.full(self.n_states, -1)
+        position[kept] = np.arange(len(kept))
+        owner, entry = self.act.entries_of(kept)
+        shape = (len(kept), self.n_actions)
+        act = Sparse.from_entries(owner, self.act.columns[entry], self.act.weights[entry], shape)
+        index, weights = self.moves()
+        source, target = position[index[:, 0]], position[index[:, 3]]
+        index[:, 0], index[:, 3] = source, np.where(target < 0, source, target)
+        return replace(
+            self,
+            states=tuple(self.states[state] for state in kept),
+            start=self.start[kept],
+            act=act,
+            update=update_table(act, index[source >= 0], weights[source >= 0], self.n_observations),
+            verdicts=self.verdicts and tuple(self.verdicts[state] for state in kept),
+        )
+
+    def __repr__(self) -> str:
+        kind = "deterministic" if self.is_deterministic else "random"
+        origin = f", from {self.memory}" if self.memory else ""
+        return f"<Controller: {self.n_states} states, {kind}{origin}>"
+
+
+def update_table(act: Sparse, index: Ints, weights: Floats, n_observations: int) -> Sparse:
+    """A controller's `update` from its moves. Moves after actions never taken are left out."""
+    branches = act.rows * act.width + act.columns
+    wanted = index[:, 0] * act.width + index[:, 1]
+    taken = np.isin(wanted, branches)
+    rows = np.searchsorted(branches, wanted[taken]) * n_observations + index[taken, 2]
+    shape = (len(branches) * n_observations, act.height)
+    return Sparse.from_entries(rows, index[taken, 3], weights[taken], shape)
+
+
+def _matching(own: Names, wanted: Names, kind: str, problem: str) -> Ints:
+    place = f"the rule does not fit {problem}"
+    if set(own) != set(wanted) and (is_counted(own) or is_counted(wanted)):
+        if len(own) != len(wanted):
+            raise InputError(f"{place}: it has {len(own)} {kind}s, and the problem {len(wanted)}")
+        return np.arange(len(own))
+    positions = Positions(wanted, kind)
+    return np.array([positions.of(name, place) for name in own])

@@ -1,0 +1,53 @@
+"""How a stream of payoffs r₀, r₁, ... becomes one number. The first payoff is never discounted."""
+
+from dataclasses import dataclass
+
+from finimem.errors import InputError
+from finimem.limits import require_count
+from finimem.model.names import number
+
+
+@dataclass(frozen=True)
+class Discounted:
+    """The expected sum of discountᵗ · rₜ, for a discount in [0, 1)."""
+
+    discount: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discount", number(self.discount, "discount"))
+        if not 0 <= self.discount < 1:
+            hint = "; without discounting, use the average or a horizon" * (self.discount == 1)
+            raise InputError(f"discount must be in [0, 1), not {self.discount}{hint}")
+
+    def __str__(self) -> str:
+        return f"discount {self.discount}"
+
+
+@dataclass(frozen=True)
+class Average:
+    """The limit of the expected payoff per step."""
+
+    def __str__(self) -> str:
+        return "long-run average"
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """The expected sum of discountᵗ · rₜ over the first `steps` steps."""
+
+    steps: int
+    discount: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "steps", require_count(self.steps, "horizon"))
+        object.__setattr__(self, "discount", number(self.discount, "discount"))
+        if self.steps > 10**300:
+            raise InputError("horizon must be at most 1e300")
+        if not 0 <= self.discount <= 1:
+            raise InputError(f"discount must be in [0, 1] with a horizon, not {self.discount}")
+
+    def __str__(self) -> str:
+        return f"{self.steps} steps" + (f" at discount {self.discount}" * (self.discount < 1))
+
+
+Criterion = Discounted | Average | Horizon

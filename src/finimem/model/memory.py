@@ -1,0 +1,170 @@
+"""The memory classes, and their names on the command line."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+
+from finimem import limits
+from finimem.errors import InputError
+from finimem.model.arrays import Bools
+from finimem.model.names import counted
+from finimem.model.problem import Problem
+from finimem.model.windows import window_wiring
+from finimem.model.wiring import NOWHERE, Wiring
+
+
+class MemoryClass(ABC):
+    """A set of controllers to search. `str` gives the text that `parse_memory` reads."""
+
+    @abstractmethod
+    def wiring(self, problem: Problem) -> Wiring:
+        """The class's choice rows and wiring for this problem."""
+
+
+@dataclass(frozen=True)
+class _FreeStates(MemoryClass):
+    states: int
+
+    def __post_init__(self) -> None:
+        what = f"the number of states in {self}"
+        limits.require_within(limits.require_count(self.states, what), limits.MEMORY_STATES, what)
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__.lower()}:{self.states}"
+
+
+class Moore(_FreeStates):
+    """The action depends on the state; the next state on (state, action, observation)."""
+
+    def wiring(self, problem: Problem) -> Wiring:
+        n, n_actions = self.states, problem.n_actions
+        possible = _possible_observations(problem)
+        n_updates = n * int(possible.sum())
+        limits.require_within(n * n_updates, limits.CHOICE_OPTIONS, f"options in {self}")
+        step, seen = np.nonzero(np.tile(possible, (n, 1)))
+        step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
+        step_next[step, seen] = n + np.arange(n_updates)
+
+        def place_name(place: int) -> str:
+            if place < n:
+                return str(place)
+            state, action = divmod(step[place - n], n_actions)
+            return (
+                f"{state} after {problem.actions[action]}:{problem.observations[seen[place - n]]}"
+            )
+
+        return Wiring.untied(
+            np.repeat([n_actions, n], [n, n_updates]),
+            spec=str(self),
+            size=n,
+            actions=problem.actions,
+            observations=problem.observations,
+            memories=counted(n),
+            option_target=np.append(np.arange(n * n_actions), np.tile(np.arange(n), n_updates)),
+            step_action=np.tile(np.arange(n_actions), n),
+            step_next=step_next,
+            place_name=place_name,
+            target_name=lambda place, to: problem.actions[to % n_actions] if place < n else str(to),
+        )
+
+
+class Mealy(_FreeStates):
+    """The state and the latest observation choose (action, next state) jointly."""
+
+    def wiring(self, problem: Problem) -> Wiring:
+        n, n_actions = self.states, problem.n_actions
+        possible = _possible_observations(problem)
+        seen = np.flatnonzero(possible.any(axis=0))
+        n_places, n_steps = 1 + n * len(seen), n * n_actions
+        limits.require_within(n_places * n_steps, limits.CHOICE_OPTIONS, f"options in {self}")
+        rank = np.cumsum(possible.any(axis=0)) - 1
+        after = 1 + np.arange(n)[:, None, None] * len(seen) + rank
+        memories = ("start", *(f"{m}|{problem.observations[o]}" for m in range(n) for o in seen))
+        return Wiring.untied(
+            np.full(n_places, n_steps),
+            spec=str(self),
+            size=n,
+            actions=problem.actions,
+            observations=problem.observations,
+            memories=memories,
+            option_target=np.tile(np.arange(n_steps), n_places),
+            step_action=np.tile(np.arange(n_actions), n),
+            step_next=np.where(possible, after, NOWHERE).reshape(n_steps, -1),
+            place_name=memories.__getitem__,
+            target_name=lambda _, step: f"{problem.actions[step % n_actions]}>{step // n_actions}",
+        )
+
+
+Forgetting = Literal["null", "any"]
+
+
+@dataclass(frozen=True)
+class Window(MemoryClass):
+    """The last `length` (action, observation) pairs, fewer at the start, choose the action.
+
+    With `forget`, the rule may keep its old memory instead of recording the latest pair: while
+    the window is empty ("null"), or at every window ("any").
+    """
+
+    length: int
+    forget: Forgetting | None = None
+
+    def __post_init__(self) -> None:
+        limits.require_count(self.length, "the length of a window", least=0)
+        limits.require_within(self.length, limits.WINDOW_LENGTH, "the length of a window")
+        if self.forget not in (None, "null", "any"):
+            raise InputError(f"forget must be null or any, not {self.forget!r}")
+
+    def __str__(self) -> str:
+        return f"window:{self.length}" + (f",forget={self.forget}" if self.forget else "")
+
+    def wiring(self, problem: Problem) -> Wiring:
+        return window_wiring(problem, self.length, self.forget, str(self))
+
+
+@dataclass(frozen=True)
+class AnyMemory:
+    """The smallest Moore controller found within `tolerance` (relative) of the best found."""
+
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tolerance < 1:
+            raise InputError(f"tolerance must be in [0, 1), not {self.tolerance}")
+
+    def __str__(self) -> str:
+        return "any"
+
+
+Memory = MemoryClass | AnyMemory
+
+
+def parse_memory(spec: str | Memory) -> Memory:
+    """The class named by text such as `moore:3` or `window:1,forget=null`."""
+    if isinstance(spec, Memory):
+        return spec
+    text = re.sub(r"\s*([:,=])\s*", r"\1", str(spec).strip().lower())
+    if text == "any":
+        return AnyMemory()
+    if found := re.fullmatch(r"(moore|mealy):(-?\d{1,30})", text):
+        return (Moore if found[1] == "moore" else Mealy)(int(found[2]))
+    if found := re.fullmatch(r"window:(-?\d{1,30})(?:,forget=(.*))?", text):
+        return Window(int(found[1]), cast(Forgetting | None, found[2]))
+    raise InputError(
+        f"unknown memory class {spec!r}; expected moore:N, mealy:N, window:K, "
+        "window:K,forget=null, window:K,forget=any or any"
+    )
+
+
+def _possible_observations(problem: Problem) -> Bools:
+    """Whether each [action, observation] can occur with a decision still to come."""
+    cells = problem.n_actions * problem.n_observations
+    limits.require_within(cells, limits.CHOICE_OPTIONS, "actions times observations")
+    action, state = np.divmod(problem.emission.rows, problem.n_states)
+    live = ~problem.is_terminal[state]
+    possible = np.zeros((problem.n_actions, problem.n_observations), np.bool_)
+    possible[action[live], problem.emission.columns[live]] = True
+    return possible

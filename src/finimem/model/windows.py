@@ -1,0 +1,129 @@
+"""The wiring of a window of recent (action, observation) pairs."""
+
+from collections import deque
+from functools import cache
+
+import numpy as np
+
+from finimem import limits
+from finimem.errors import InputError
+from finimem.model.arrays import Bools, Ints
+from finimem.model.problem import Problem
+from finimem.model.wiring import NOWHERE, Wiring
+
+Pair = tuple[int, int]
+Recent = tuple[Pair, ...]
+StateSet = int
+"""One bit for each state, so that sets are cheap to join, compare and hash."""
+
+
+def window_wiring(problem: Problem, length: int, forget: str | None, spec: str) -> Wiring:
+    """Act rows for the reachable windows, and keep-or-record rows where forgetting is allowed."""
+    following = _reachable_windows(problem, length, forget, spec)
+    windows = sorted(following, key=lambda window: (len(window), window))
+    position = {window: index for index, window in enumerate(windows)}
+    n, n_actions = len(windows), problem.n_actions
+    limits.require_within(
+        n * n_actions * problem.n_observations, limits.CHOICE_OPTIONS, f"moves in {spec}"
+    )
+    step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
+    dilemmas: list[tuple[int, Pair, int]] = []
+    for index, window in enumerate(windows):
+        for pair in sorted(following[window]):
+            place = position[_extended(window, pair, length)]
+            if place != index and _may_forget(window, forget):
+                dilemmas.append((index, pair, place))
+                place = n + len(dilemmas) - 1
+            step_next[index * n_actions + pair[0], pair[1]] = place
+
+    def pair_name(pair: Pair) -> str:
+        return f"{problem.actions[pair[0]]}:{problem.observations[pair[1]]}"
+
+    memories = tuple(" ".join(map(pair_name, window)) or "null" for window in windows)
+
+    def place_name(place: int) -> str:
+        if place < n:
+            return memories[place]
+        old, pair, _ = dilemmas[place - n]
+        return f"{memories[old]} after {pair_name(pair)}"
+
+    def target_name(place: int, target: int) -> str:
+        if place < n:
+            return problem.actions[target % n_actions]
+        return "keep" if target == dilemmas[place - n][0] else "record"
+
+    record_or_keep = np.array([(new, old) for old, _, new in dilemmas], np.int64)
+    return Wiring.untied(
+        np.repeat([n_actions, 2], [n, len(dilemmas)]),
+        spec=spec,
+        size=n,
+        actions=problem.actions,
+        observations=problem.observations,
+        memories=memories,
+        option_target=np.append(np.arange(n * n_actions), record_or_keep),
+        step_action=np.tile(np.arange(n_actions), n),
+        step_next=step_next,
+        place_name=place_name,
+        target_name=target_name,
+    )
+
+
+def _may_forget(window: Recent, forget: str | None) -> bool:
+    return forget == "any" or (forget == "null" and not window)
+
+
+def _extended(window: Recent, pair: Pair, length: int) -> Recent:
+    return (*window, pair)[-length:] if length else ()
+
+
+def _reachable_windows(
+    problem: Problem, length: int, forget: str | None, spec: str
+) -> dict[Recent, set[Pair]]:
+    """Each window that can occur, with the pairs that can follow it."""
+    successors = cache(lambda states: _successors(problem, states))
+    support: dict[Recent, StateSet] = {(): _packed(problem.start > 0)}
+    following: dict[Recent, set[Pair]] = {}
+    pending: deque[Recent] = deque([()])
+    while pending:
+        window = pending.popleft()
+        outcomes = successors(support[window])
+        following[window] = set(outcomes)
+        for pair, states in outcomes.items():
+            recorded = _extended(window, pair, length)
+            for target in (recorded, window) if _may_forget(window, forget) else (recorded,):
+                known = support.get(target, 0)
+                if states & ~known:
+                    support[target] = known | states
+                    pending.append(target)
+        if len(support) > limits.WINDOWS:
+            raise InputError(f"{spec} has more windows than the limit of {limits.WINDOWS:,}")
+    return following
+
+
+def _successors(problem: Problem, states: StateSet) -> dict[Pair, StateSet]:
+    """Where the problem can be, and still running, after each pair that can follow `states`."""
+    size = problem.n_states
+    rows = (np.arange(problem.n_actions)[:, None] * size + _unpacked(states, size)).ravel()
+    owner, entry = problem.transition.entries_of(rows)
+    arrivals = np.unique(rows[owner] // size * size + problem.transition.columns[entry])
+    arrivals = arrivals[~problem.is_terminal[arrivals % size]]
+    owner, entry = problem.emission.entries_of(arrivals)
+    action, state = np.divmod(arrivals[owner], size)
+    pairs, pair = np.unique(
+        action * problem.n_observations + problem.emission.columns[entry], return_inverse=True
+    )
+    reached = np.zeros((len(pairs), size), np.bool_)
+    reached[pair, state] = True
+    return {
+        divmod(code, problem.n_observations): _packed(row)
+        for code, row in zip(pairs.tolist(), reached, strict=True)
+    }
+
+
+def _packed(members: Bools) -> StateSet:
+    return int.from_bytes(np.packbits(members, bitorder="little").tobytes(), "little")
+
+
+def _unpacked(states: StateSet, size: int) -> Ints:
+    packed = np.frombuffer(states.to_bytes((size + 7) // 8, "little"), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))

@@ -1,0 +1,191 @@
+"""A memory class as data: choice rows, and the wiring that says what each option does.
+
+A rule moves between *places*, at each of which it makes one choice. The first places are its
+memory states; their options lead to *steps*. A step takes an action, and the observation then
+leads to a memory state, either directly or through an *update place*, whose options lead to
+memory states. Each place draws its option from a *row* of probabilities, and places that share a
+row are tied. All rows, end to end, make one vector, called `choices` throughout.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from finimem.errors import InputError
+from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
+from finimem.model.controller import Controller, update_table
+from finimem.model.names import Names, counted
+
+NOWHERE = -1
+"""In `step_next`: the observation cannot follow the step, or it ends the problem."""
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """A memory class laid out for one problem. The rule starts in memory state 0.
+
+    Attributes:
+        spec: The class as text.
+        size: The class's own count of memory states.
+        memories: The names of the places that are memory states in Moore form.
+        option_starts: Place p has the options `option_starts[p] : option_starts[p + 1]`.
+        option_target: For each option, a step (at a memory state) or a memory state (elsewhere).
+        place_row: The row of each place.
+        row_starts: Row r is `choices[row_starts[r] : row_starts[r + 1]]`.
+        fixed: Like `choices`: the probabilities of frozen rows, and NaN in free rows.
+        step_next: The place that follows each [step, observation].
+        place_name: A place's name, for people.
+        target_name: The name of an option, from its place and its target.
+    """
+
+    spec: str
+    size: int
+    actions: Names
+    observations: Names
+    memories: Names
+    option_starts: Ints
+    option_target: Ints
+    place_row: Ints
+    row_starts: Ints
+    fixed: Floats
+    step_action: Ints
+    step_next: Ints
+    place_name: Callable[[int], str]
+    target_name: Callable[[int, int], str]
+
+    @staticmethod
+    def untied(option_counts: Ints, **layout: Any) -> "Wiring":
+        """A wiring in which every place has a free row of its own."""
+        starts = offsets(option_counts)
+        return Wiring(
+            option_starts=starts,
+            place_row=np.arange(len(option_counts)),
+            row_starts=starts,
+            fixed=np.full(starts[-1], np.nan),
+            **layout,
+        )
+
+    @property
+    def n_memories(self) -> int:
+        return len(self.memories)
+
+    @property
+    def n_places(self) -> int:
+        return len(self.place_row)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.row_starts) - 1
+
+    @cached_property
+    def row_lengths(self) -> Ints:
+        return np.diff(self.row_starts)
+
+    @cached_property
+    def choice_row(self) -> Ints:
+        """The row of each element of `choices`."""
+        return np.repeat(np.arange(self.n_rows), self.row_lengths)
+
+    @cached_property
+    def option_place(self) -> Ints:
+        return np.repeat(np.arange(self.n_places), np.diff(self.option_starts))
+
+    @cached_property
+    def option_choice(self) -> Ints:
+        """The element of `choices` that is each option's probability."""
+        return spans(self.row_starts[self.place_row], np.diff(self.option_starts))
+
+    @cached_property
+    def is_free(self) -> Bools:
+        """The rows in which there is something to choose."""
+        free: Bools = np.isnan(self.fixed[self.row_starts[:-1]]) & (self.row_lengths > 1)
+        return free
+
+    def uniform_choices(self) -> Floats:
+        return np.where(np.isnan(self.fixed), 1 / self.row_lengths[self.choice_row], self.fixed)
+
+    def option_names(self, place: int) -> Names:
+        targets = self.option_target[self.option_starts[place] : self.option_starts[place + 1]]
+        return tuple(self.target_name(place, target) for target in targets.tolist())
+
+    def row_at(self, place: int) -> slice:
+        """The part of `choices` that a place uses."""
+        row = self.place_row[place]
+        return slice(self.row_starts[row], self.row_starts[row + 1])
+
+    def controller(self, choices: Floats) -> Controller:
+        """The rule that these choices make. Where the wiring leads nowhere, it stays put."""
+        n_memories, n_observations = self.n_memories, len(self.observations)
+        chance = choices[self.option_choice]
+        options = Sparse.from_entries(
+            self.option_place, np.arange(len(chance)), chance, (self.n_places, len(chance))
+        )
+        taken = options.columns[: options.starts[n_memories]]
+        memory, step = self.option_place[taken], self.option_target[taken]
+        action = self.step_action[step]
+        act = Sparse.from_entries(memory, action, chance[taken], (n_memories, len(self.actions)))
+        branch = np.unique(memory * act.width + action, return_inverse=True)[1]
+        given_action = chance[taken] / act.weights[branch]
+
+        source, seen = np.divmod(np.arange(len(taken) * n_observations), n_observations)
+        place = self.step_next[step].ravel()
+        place = np.where(place == NOWHERE, memory[source], place)
+        direct, through = np.flatnonzero(place < n_memories), np.flatnonzero(place >= n_memories)
+        owner, entry = options.entries_of(place[through])
+        edge = np.concatenate((direct, through[owner]))
+        target = np.concatenate((place[direct], self.option_target[options.columns[entry]]))
+        weight = np.concatenate((np.ones(len(direct)), options.weights[entry]))
+        index = np.column_stack((memory[source[edge]], action[source[edge]], seen[edge], target))
+        return Controller(
+            states=self.memories,
+            actions=self.actions,
+            observations=self.observations,
+            start=np.eye(1, n_memories)[0],
+            act=act,
+            update=update_table(act, index, weight * given_action[source[edge]], n_observations),
+            memory=self.spec,
+        )
+
+    def choices_of(self, controller: Controller) -> Floats:
+        """The choices that make a fitted controller, whose states are matched by name.
+
+        Rows about which it says nothing are uniform. It does not check that the rule keeps to
+        the class's fixed updates and ties; compare values for that.
+        """
+        memory_of = self._memories_of(controller)
+        chance = np.zeros(len(self.option_target))
+        for branch, state in enumerate(controller.act.rows):
+            memory = memory_of[state]
+            options = np.arange(self.option_starts[memory], self.option_starts[memory + 1])
+            steps = self.option_target[options]
+            options = options[self.step_action[steps] == controller.act.columns[branch]]
+            for option in options:
+                # Options that share an action differ in the memory state that follows.
+                share = float(len(options) == 1)
+                for seen, place in enumerate(self.step_next[self.option_target[option]]):
+                    row = controller.update.row(branch * len(self.observations) + seen)
+                    following = {memory_of[to]: weight for to, weight in row.items()}
+                    if place >= self.n_memories:
+                        for move in range(self.option_starts[place], self.option_starts[place + 1]):
+                            chance[move] = following.get(self.option_target[move], 0.0)
+                    elif len(options) > 1 and place in following:
+                        share = following[place]
+                        break
+                chance[option] = controller.act.weights[branch] * share
+        choices = np.bincount(self.option_choice, chance, len(self.fixed))
+        totals = np.add.reduceat(choices, self.row_starts[:-1])[self.choice_row]
+        known = (totals > 0) & np.isnan(self.fixed)
+        return np.where(known, choices / np.where(known, totals, 1), self.uniform_choices())
+
+    def _memories_of(self, controller: Controller) -> list[int]:
+        position = {name: memory for memory, name in enumerate(self.memories)}
+        first = int(controller.start.argmax())
+        if position.keys() >= set(controller.states) and position[controller.states[first]] == 0:
+            return [position[name] for name in controller.states]
+        if self.memories == counted(self.n_memories) and controller.n_states <= self.n_memories:
+            # Free states are interchangeable, so only the start has to be moved to the front.
+            return [0 if n == first else n + (n < first) for n in range(controller.n_states)]
+        raise InputError(f"the rule's {controller.n_states} states are not those of {self.spec}")
