@@ -102,17 +102,18 @@ def problem_from_names(
             state.of(key[0], label)
             action.of(key[1], label)
 
-    next_states: list[Lottery] = [
-        s if transition is None or s in ends else _entry(transition, s, a, {}) for s, a in pairs
-    ]
-    seen: list[Lottery] = [
-        _entry(emission, s, a, observation.names[0] if s in ends else {}) for s, a in pairs
-    ]
+    missing: Lottery = {}
+    next_states: list[Lottery] = []
+    seen: list[Lottery] = []
+    for s, a in pairs:
+        moved = s if transition is None or s in ends else _entry(transition, s, a) or missing
+        next_states.append(moved)
+        seen.append(_entry(emission, s, a) or (observation.names[0] if s in ends else missing))
     moves = _table(next_states, state, pairs, "transition")
 
     payoffs: Floats | Payoffs
     if outcome_reward is None:
-        paid = [0.0 if s in ends else _entry(reward or {}, s, a, 0.0) for s, a in pairs]
+        paid = [0.0 if s in ends else _entry(reward or {}, s, a) or 0.0 for s, a in pairs]
         payoffs = numbers(paid, "reward").reshape(len(action), len(state))
     elif reward is None:
         sources = [pairs[row] for row in moves.rows]
@@ -146,9 +147,9 @@ def problem_from_names(
     )
 
 
-def _entry(source: ByStateAndAction[Entry], state: str, action: str, missing: Entry) -> Entry:
+def _entry(source: ByStateAndAction[Entry], state: str, action: str) -> Entry | None:
     if isinstance(source, Mapping):
-        return source.get((state, action), missing)
+        return source.get((state, action))
     return source(state, action)
 
 
