@@ -1,6 +1,14 @@
+from .analysis.evaluation import Evaluation as Evaluation
+from .analysis.evaluation import evaluate as evaluate
+from .analysis.starts import best_started as best_started
+from .catalogue.safe_risky import safe_risky as safe_risky
+from .catalogue.uniform import uniform as uniform
+from .chains.joint import joint_chain as joint_chain
 from .errors import FinimemError as FinimemError
 from .errors import InputError as InputError
 from .errors import NotConvergedError as NotConvergedError
+from .loading import load_problem as load_problem
+from .loading import load_rule as load_rule
 from .model.controller import Controller as Controller
 from .model.controller_builders import controller_from_arrays as controller_from_arrays
 from .model.controller_builders import controller_from_graph as controller_from_graph

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class FinimemError(Exception):
@@ -30,3 +31,11 @@ def unknown_name(kind: str, name: object, known: Iterable[str], place: str = "")
             listed += f"; did you mean {close[0]!r}?"
     prefix = f"{place}: " if place else ""
     return InputError(f"{prefix}unknown {kind} {name!r}; expected one of {listed}")
+
+
+def require_extra(module: str, extra: str) -> None:
+    """Refuse to go on without an optional dependency, and say how to install it."""
+    if find_spec(module) is None:
+        raise InputError(
+            f'{module} is not installed; in a clone of finimem, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,1 @@
+"""What a given rule achieves on a given problem."""

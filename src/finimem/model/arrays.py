@@ -49,9 +49,10 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 class Sparse(NamedTuple):
-    """A read-only matrix by rows, with sorted columns and no zeros. Kernels take it as it is.
+    """A read-only matrix by rows, which kernels take as it is.
 
-    Row i has `weights[k]` in `columns[k]` for k in `starts[i] : starts[i + 1]`.
+    Row i has `weights[k]` in `columns[k]` for k in `starts[i] : starts[i + 1]`. In problems and
+    controllers the columns of a row are sorted and distinct, and no weight is 0.
     """
 
     starts: Ints
@@ -65,6 +66,13 @@ class Sparse(NamedTuple):
         return Sparse(
             frozen(starts, np.int64), frozen(columns, np.int64), frozen(weights), int(width)
         )
+
+    @staticmethod
+    def adopting(starts: Ints, columns: Ints, weights: Floats, width: int) -> Sparse:
+        """From fresh arrays that nothing else writes to, without copying them."""
+        for part in (starts, columns, weights):
+            part.flags.writeable = False
+        return Sparse(starts, columns, weights, int(width))
 
     @staticmethod
     def from_entries(

@@ -1,0 +1,1 @@
+"""Finding the best rule of a memory class."""

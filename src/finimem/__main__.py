@@ -1,0 +1,3 @@
+from finimem.cli import main
+
+main()

@@ -1,0 +1,132 @@
+"""The Markov chain on (memory state, problem state)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from finimem import limits
+from finimem.chains.graphs import FINISHED, NEEDS_ROOM, explore
+from finimem.errors import InputError
+from finimem.model.arrays import Bools, Floats, Ints, Sparse
+from finimem.model.controller import Controller
+from finimem.model.problem import Problem
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class JointChain:
+    """The joint states that can occur, and the transitions between them.
+
+    Probability that enters a terminal state leaves the chain.
+
+    Attributes:
+        controller: The rule, fitted to the problem.
+        memory: The memory state of each joint state.
+        state: Its problem state.
+        start: Its probability at the start.
+        graph: The transitions in two halves, the action and then the update, with a node of its
+            own in between. That is far smaller than `matrix`.
+        nodes: The node of `graph` that is each joint state.
+    """
+
+    problem: Problem
+    controller: Controller
+    memory: Ints
+    state: Ints
+    start: Floats
+    graph: Sparse
+    nodes: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def matrix(self) -> csr_array[np.float64]:
+        """The one-step transition matrix."""
+        halves = self.graph.to_scipy()
+        return halves[self.nodes] @ halves[:, self.nodes]
+
+    @cached_property
+    def ending(self) -> Floats:
+        """The probability that each joint state's next step is its last."""
+        dead_end = self.graph.lengths == 0
+        into = self.graph.row_sums(self.graph.weights * dead_end[self.graph.columns])
+        return np.where(dead_end, 1.0, into)[self.nodes]
+
+    def expected(self, payoff: Floats) -> Floats:
+        """For each joint state, the mean of payoff[action, state] over the rule's actions."""
+        act = self.controller.act
+        if len(act.columns) == act.height:
+            return payoff[act.columns[self.memory], self.state]
+        owner, entry = act.entries_of(self.memory)
+        paid = act.weights[entry] * payoff[act.columns[entry], self.state[owner]]
+        return np.asarray(np.bincount(owner, paid, self.size), np.float64)
+
+    def leading_to(self, targets: Bools) -> Bools:
+        """The joint states from which one of `targets` can be reached."""
+        if not targets.any():
+            return targets
+        from scipy.sparse.csgraph import dijkstra
+
+        backwards = self.graph.to_scipy().T
+        steps = dijkstra(backwards, indices=self.nodes[targets], unweighted=True, min_only=True)
+        return np.isfinite(steps[self.nodes])
+
+    def on_nodes(self, values: Floats) -> Floats:
+        """Rows of values for the joint states, spread over the nodes of `graph`."""
+        spread = np.zeros((len(values), self.graph.height))
+        spread[:, self.nodes] = values
+        return spread
+
+
+def joint_chain(problem: Problem, controller: Controller) -> JointChain:
+    """The chain that a rule makes on a problem, from their starts."""
+    rule, n_states = controller.fitted_to(problem), problem.n_states
+    n_codes = (rule.n_states + len(rule.act.columns)) * n_states
+    limits.require_within(rule.n_states * n_states, limits.JOINT_STATES, "joint states")
+    limits.require_within(n_codes, 4 * limits.JOINT_STATES, "joint states times actions")
+    roots = (rule.start.nonzero()[0][:, None] * n_states + problem.start.nonzero()[0]).ravel()
+    number = np.zeros(n_codes, np.int32)
+    number[roots] = np.arange(1, len(roots) + 1)
+
+    # Untouched room costs no memory, so the first guess can be generous.
+    fan_out = len(problem.transition.columns) + len(problem.emission.columns)
+    n_nodes = min(n_codes + rule.n_states, max(len(roots), 2**22))
+    n_entries = min(len(rule.act.columns) * fan_out // problem.n_actions * 2 + 1024, 2**24)
+    codes, starts = np.empty(n_nodes, np.int64), np.empty(n_nodes + 1, np.int64)
+    columns, weights = np.empty(n_entries, np.int64), np.empty(n_entries)
+    codes[: len(roots)], starts[0] = roots, 0
+    progress = np.array([len(roots), 0])
+    tables = (problem.transition, problem.emission, problem.is_terminal, rule.act, rule.update)
+    while (
+        outcome := explore(*tables, number, codes, starts, columns, weights, progress)
+    ) != FINISHED:
+        if outcome != NEEDS_ROOM:
+            raise InputError(
+                f"the rule does not fit {problem.name}: "
+                f"{rule.update_place(outcome)} can occur but is undefined"
+            )
+        if progress[0] + rule.n_states > len(codes):
+            codes, starts = np.pad(codes, (0, len(codes))), np.pad(starts, (0, len(codes)))
+        else:
+            limits.require_within(len(columns), limits.CHAIN_ENTRIES, "transitions in the chain")
+            columns, weights = (
+                np.pad(columns, (0, len(columns))),
+                np.pad(weights, (0, len(weights))),
+            )
+
+    found = int(progress[0])
+    nodes = np.flatnonzero(codes[:found] < rule.n_states * n_states)
+    memory, state = np.divmod(codes[nodes], n_states)
+    graph = Sparse.adopting(
+        starts[: found + 1], columns[: starts[found]], weights[: starts[found]], found
+    )
+    start = rule.start[memory] * problem.start[state]
+    return JointChain(problem, rule, memory, state, start, graph, nodes)
