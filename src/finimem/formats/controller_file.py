@@ -1,0 +1,160 @@
+"""The controller file: JSON, by name, with one line for each memory state."""
+
+from itertools import pairwise
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from finimem import limits
+from finimem.errors import InputError
+from finimem.formats import json_files
+from finimem.formats.files import PathLike, read_bytes, write_atomically
+from finimem.model.arrays import Sparse
+from finimem.model.controller import Controller
+from finimem.model.names import Names, Positions
+
+FORMAT = "finimem-controller"
+VERSION = 1
+
+Choice = str | dict[str, float]
+"""One name for certain, or names with their probabilities."""
+
+
+class StateRecord(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One memory state. `next` maps an observation to the next state, whatever the action was;
+    `next_after` holds such a map for each action, where the action matters."""
+
+    name: str
+    act: Choice
+    verdict: str | None = None
+    next: dict[str, Choice] | None = None
+    next_after: dict[str, dict[str, Choice]] | None = None
+
+
+class ControllerTables(
+    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A controller as it is stored. Other kinds of file embed this."""
+
+    memory: str | None = None
+    actions: Names
+    observations: Names
+    start: Choice
+    states: list[StateRecord]
+
+    @classmethod
+    def of(cls, controller: Controller, **other_fields: object) -> Self:
+        return cls(
+            memory=controller.memory,
+            actions=controller.actions,
+            observations=controller.observations,
+            start=_choices(Sparse.from_dense(controller.start), controller.states)[0] or {},
+            states=_records(controller),
+            **other_fields,
+        )
+
+    def controller(self) -> Controller:
+        state = Positions((record.name for record in self.states), "state")
+        action = Positions(self.actions, "action")
+        observation = Positions(self.observations, "observation")
+        choices = [action.weights(s.act, f"act[state={s.name!r}]") for s in self.states]
+        act = Sparse.from_rows(choices, len(action))
+        verdicts = tuple(s.verdict for s in self.states if s.verdict is not None)
+        return Controller(
+            states=state.names,
+            actions=action.names,
+            observations=observation.names,
+            start=Sparse.from_rows([state.weights(self.start, "start")], len(state)).to_dense()[0],
+            act=act,
+            update=_update(self.states, act, state, action, observation),
+            verdicts=verdicts or None,
+            memory=self.memory,
+        )
+
+
+class _ControllerFile(ControllerTables):
+    format: str
+    version: int
+
+
+def dumps(controller: Controller) -> str:
+    """The contents of a controller file. `loads` gives back an equal controller."""
+    return json_files.encode(_ControllerFile.of(controller, format=FORMAT, version=VERSION))
+
+
+def loads(data: bytes | str, source: str = "controller") -> Controller:
+    """The controller in a file's contents. `source` names the file in an error."""
+    tables = json_files.decode(data, _ControllerFile, FORMAT, VERSION, source)
+    try:
+        return tables.controller()
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def save_controller(controller: Controller, path: PathLike) -> None:
+    write_atomically(path, dumps(controller))
+
+
+def load_controller(path: PathLike) -> Controller:
+    return loads(read_bytes(path), str(path))
+
+
+def _choices(table: Sparse, names: Names) -> list[Choice | None]:
+    """Each row by name, or None if it is empty."""
+    named = [names[column] for column in table.columns.tolist()]
+    weights = table.weights.tolist()
+    return [
+        named[first]
+        if last == first + 1 and weights[first] == 1
+        else dict(zip(named[first:last], weights[first:last], strict=True)) or None
+        for first, last in pairwise(table.starts.tolist())
+    ]
+
+
+def _records(controller: Controller) -> list[StateRecord]:
+    moves, width = _choices(controller.update, controller.states), controller.n_observations
+    by_branch = [
+        {o: to for o, to in zip(controller.observations, moves[k : k + width], strict=True) if to}
+        for k in range(0, len(moves), width)
+    ]
+    taken = [controller.actions[action] for action in controller.act.columns.tolist()]
+    acts = _choices(controller.act, controller.actions)
+    records = []
+    for n, (first, last) in enumerate(pairwise(controller.act.starts.tolist())):
+        record = StateRecord(name=controller.states[n], act=acts[n] or {})
+        record.verdict = controller.verdicts[n] if controller.verdicts else None
+        if all(other == by_branch[first] for other in by_branch[first + 1 : last]):
+            record.next = by_branch[first]
+        else:
+            record.next_after = dict(zip(taken[first:last], by_branch[first:last], strict=True))
+        records.append(record)
+    return records
+
+
+def _update(
+    records: list[StateRecord], act: Sparse, state: Positions, action: Positions, seen: Positions
+) -> Sparse:
+    for record in records:
+        if (record.next is None) == (record.next_after is None):
+            raise InputError(f"state {record.name!r} needs either 'next' or 'next_after'")
+        for name in record.next_after or ():
+            action.of(name, f"next_after[state={record.name!r}]")
+    height = len(act.columns) * len(seen)
+    limits.require_within(height, limits.TABLE_ENTRIES, "moves of the rule")
+    rows: list[int] = []
+    columns: list[int] = []
+    weights: list[float] = []
+    for branch, (n, a) in enumerate(zip(act.rows.tolist(), act.columns.tolist(), strict=True)):
+        record, first_row = records[n], branch * len(seen)
+        moves = record.next or (record.next_after or {}).get(action.names[a], {})
+        place = f"next[state={record.name!r}]"
+        for observation, choice in moves.items():
+            row = first_row + seen.of(observation, place)
+            if not isinstance(choice, str) and not any(choice.values()):
+                raise InputError(f"{place} for {observation!r} sums to 0; expected 1")
+            for name, weight in ((choice, 1.0),) if isinstance(choice, str) else choice.items():
+                rows.append(row)
+                columns.append(state.of(name, place))
+                weights.append(weight)
+    return Sparse.from_entries(rows, columns, np.array(weights), (height, len(state)))

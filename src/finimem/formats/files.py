@@ -1,0 +1,112 @@
+"""Reading and writing whole files. Every reader and writer goes through here."""
+
+import gzip
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from finimem import limits
+from finimem.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+_BLOCK_BYTES = 2**20
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that tells a file's format, in lower case: ".pomdp" for "Tiger.POMDP.gz"."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """A file's contents, unpacked if its name ends in `.gz`."""
+    blocks: list[bytes] = []
+    with _reported(path, "read"):
+        limits.require_within(Path(path).stat().st_size, limits.FILE_BYTES, f"{path}: bytes")
+        with gzip.open(path) if _is_packed(path) else Path(path).open("rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                if len(blocks) * _BLOCK_BYTES + len(block) > limits.FILE_BYTES:
+                    raise InputError(
+                        f"{path}: its contents are past the limit of {limits.FILE_BYTES:,} bytes"
+                    )
+                blocks.append(block)
+    return b"".join(blocks)
+
+
+def as_text(data: bytes, place: PathLike) -> str:
+    """UTF-8 as text, without a byte-order mark."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{place}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def write_atomically(path: PathLike, data: bytes | str) -> None:
+    """Write a file whole or not at all, packed if its name ends in `.gz`. Text becomes UTF-8.
+
+    An existing file keeps its permissions, and a symbolic link stays a link.
+    """
+    content = data.encode() if isinstance(data, str) else data
+    if _is_packed(path):
+        content = gzip.compress(content, compresslevel=6, mtime=0)
+    with _reported(path, "write"):
+        if _is_stream(path):
+            Path(path).write_bytes(content)
+            return
+        with _draft(path) as (draft, target):
+            with draft.open("wb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now if `write_atomically` would fail later for want of a folder or a permission."""
+    with _reported(path, "write"):
+        if not _is_stream(path):
+            with _draft(path):
+                pass
+
+
+def _is_packed(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def _is_stream(path: PathLike) -> bool:
+    """Whether this is a pipe or a device, such as /dev/stdout, which must not be replaced."""
+    return Path(path).is_fifo() or Path(path).is_char_device()
+
+
+@contextmanager
+def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    """A new, empty file beside the one that `path` leads to, and that one."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only")
+    draft = target.with_name(f".finimem-{secrets.token_hex(8)}.tmp")
+    try:
+        draft.touch(exist_ok=False)
+        yield draft, target
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _reported(path: PathLike, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot {verb} {path}: {cause}") from error

@@ -1,0 +1,76 @@
+"""What finimem's JSON files share: a declared format and version, and errors with a place."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from finimem.errors import InputError
+from finimem.formats.files import as_text
+
+Record = TypeVar("Record")
+
+
+class _Label(msgspec.Struct):
+    format: str
+    version: int
+
+
+def declared_format(data: bytes | str, source: str) -> str:
+    """The `format` field of a JSON file's contents. `source` names the file in an error."""
+    return _decoded(_text(data, source), _Label, source).format
+
+
+def decode(data: bytes | str, record: type[Record], name: str, version: int, source: str) -> Record:
+    """A file's contents as a `record`, if it declares the format `name` up to this `version`."""
+    text = _text(data, source)
+    label = _decoded(text, _Label, source)
+    if label.format != name:
+        raise InputError(f"{source}: the format is {label.format!r}; expected {name!r}")
+    if not 1 <= label.version <= version:
+        hint = "; a newer finimem is needed" * (label.version > version)
+        raise InputError(f"{source}: unknown version {label.version} of {name!r}{hint}")
+    return _decoded(text, record, source)
+
+
+def encode(record: msgspec.Struct) -> str:
+    """JSON with one field a line, and one line for each item of a list of objects."""
+    return _laid_out(msgspec.to_builtins(record), "") + "\n"
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    inner = indent + "  "
+    if isinstance(value, dict) and (not indent or any(map(_is_table, value.values()))):
+        fields = (f"{inner}{_line(key)}: {_laid_out(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
+    if _is_table(value):
+        return "[\n" + ",\n".join(inner + _laid_out(item, inner) for item in value) + f"\n{indent}]"
+    return _line(value)
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, dict):
+        return _is_table(value.get("states"))
+    return isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], dict)
+
+
+def _line(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def _text(data: bytes | str, source: str) -> str:
+    return as_text(data.encode(errors="surrogatepass") if isinstance(data, str) else data, source)
+
+
+def _decoded(text: str, record: type[Record], source: str) -> Record:
+    try:
+        return msgspec.json.decode(text, type=record)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{source}: {error}") from None
+    except msgspec.DecodeError as error:
+        cause, *offset = re.split(r" \(byte (\d+)\)", str(error))
+        before = text.encode()[: int(offset[0])].decode(errors="ignore") if offset else text
+        line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+        raise InputError(f"{source}, line {line}, column {column}: {cause}") from None
+    except RecursionError:
+        raise InputError(f"{source}: the JSON is nested too deeply") from None

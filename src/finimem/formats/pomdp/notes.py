@@ -1,0 +1,41 @@
+"""What the grammar cannot say, in comments such as `#@finimem {"horizon": 10}`."""
+
+import re
+from typing import Annotated, Any
+
+import msgspec
+
+from finimem.errors import InputError
+from finimem.model.names import Names
+
+_MARK = "#@finimem "
+_NOTE = re.compile(_MARK.encode() + rb"([^\r\n]*)")
+
+
+class Notes(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """Names for items that the header only counts, the terminal states and the criterion."""
+
+    states: Names | None = None
+    actions: Names | None = None
+    observations: Names | None = None
+    terminal: Names = ()
+    average: bool = False
+    horizon: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+    def comments(self) -> list[str]:
+        fields = msgspec.to_builtins(self).items()
+        return [_MARK + msgspec.json.encode({key: value}).decode() for key, value in fields]
+
+
+def read_notes(data: bytes, source: str) -> Notes:
+    fields: dict[str, Any] = {}
+    for match in _NOTE.finditer(data):
+        # A note that has been commented out, or is quoted in a comment, is only a comment.
+        if b"#" in data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()].split(b"\r")[-1]:
+            continue
+        try:
+            fields |= msgspec.to_builtins(msgspec.json.decode(match[1], type=Notes))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            line = data.count(b"\n", 0, match.start()) + 1
+            raise InputError(f"{source}, line {line}: in the {_MARK}comment: {error}") from None
+    return Notes(**fields)
