@@ -29,3 +29,9 @@ def finimem(
     ] = False,
 ) -> None:
     """Find, evaluate and run the best rule for a memory budget."""
+
+
+paper_app = typer.Typer(
+    no_args_is_help=True, help="Reproduce a paper: each formula beside the engine's number."
+)
+app.add_typer(paper_app, name="paper")
