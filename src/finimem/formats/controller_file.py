@@ -49,7 +49,7 @@ class ControllerTables(
             memory=controller.memory,
             actions=controller.actions,
             observations=controller.observations,
-            start=_choices(Sparse.from_dense(controller.start), controller.states)[0] or {},
+            start=named_rows(Sparse.from_dense(controller.start), controller.states)[0],
             states=_records(controller),
             **other_fields,
         )
@@ -100,29 +100,34 @@ def load_controller(path: PathLike) -> Controller:
     return loads(read_bytes(path), str(path))
 
 
-def _choices(table: Sparse, names: Names) -> list[Choice | None]:
-    """Each row by name, or None if it is empty."""
+def named_rows(table: Sparse, names: Names) -> list[Choice]:
+    """Each row as a choice by name."""
     named = [names[column] for column in table.columns.tolist()]
     weights = table.weights.tolist()
     return [
         named[first]
         if last == first + 1 and weights[first] == 1
-        else dict(zip(named[first:last], weights[first:last], strict=True)) or None
+        else dict(zip(named[first:last], weights[first:last], strict=True))
         for first, last in pairwise(table.starts.tolist())
     ]
 
 
-def _records(controller: Controller) -> list[StateRecord]:
-    moves, width = _choices(controller.update, controller.states), controller.n_observations
-    by_branch = [
+def named_moves(controller: Controller) -> list[dict[str, Choice]]:
+    """For each branch, the next state by observation, without the undefined moves."""
+    moves, width = named_rows(controller.update, controller.states), controller.n_observations
+    return [
         {o: to for o, to in zip(controller.observations, moves[k : k + width], strict=True) if to}
         for k in range(0, len(moves), width)
     ]
+
+
+def _records(controller: Controller) -> list[StateRecord]:
+    by_branch = named_moves(controller)
     taken = [controller.actions[action] for action in controller.act.columns.tolist()]
-    acts = _choices(controller.act, controller.actions)
+    acts = named_rows(controller.act, controller.actions)
     records = []
     for n, (first, last) in enumerate(pairwise(controller.act.starts.tolist())):
-        record = StateRecord(name=controller.states[n], act=acts[n] or {})
+        record = StateRecord(name=controller.states[n], act=acts[n])
         record.verdict = controller.verdicts[n] if controller.verdicts else None
         if all(other == by_branch[first] for other in by_branch[first + 1 : last]):
             record.next = by_branch[first]

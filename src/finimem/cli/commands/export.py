@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from finimem.cli import options
+from finimem.cli.app import app
+from finimem.errors import InputError
+
+
+@app.command()
+def export(
+    rule: options.RuleArgument,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The file to write.")],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMAT",
+            help="json, npz, pg, c, python, dot, svg or png.  [default: by the file's suffix]",
+        ),
+    ] = None,
+    problem: Annotated[
+        str | None,
+        typer.Option(
+            "--problem",
+            metavar="PROBLEM",
+            help="Use this problem's names, and its order of actions and observations.",
+        ),
+    ] = None,
+    start_node: options.StartNode = None,
+    discount: options.Discount = None,
+    average: options.UseAverage = False,
+    horizon: options.Steps = None,
+) -> None:
+    """Write a rule as code, arrays or a diagram."""
+    from finimem.formats import exports
+    from finimem.formats.files import check_writable, suffix_of
+    from finimem.loading import load_problem, load_rule
+
+    chosen = exports.export_format(out, to)
+    check_writable(out)
+    model = None if problem is None else load_problem(problem)
+    criterion = options.chosen_criterion(discount, average, horizon)
+    controller = load_rule(rule, model, criterion, start_node=start_node)
+    # A saved rule for a problem that only counts its items has all the names that there are.
+    is_saved = Path(rule).exists() and suffix_of(rule) != ".pg"
+    if model is None and not controller.has_names and not is_saved:
+        raise InputError(f"{rule} carries no names, so it needs --problem")
+    exports.export(controller, out, chosen)

@@ -1,0 +1,48 @@
+"""Writing a rule in the format that a name or a suffix asks for."""
+
+from collections.abc import Callable
+
+from finimem.errors import InputError, unknown_name
+from finimem.formats.c_header import write_c_header
+from finimem.formats.controller_file import save_controller
+from finimem.formats.files import PathLike, suffix_of
+from finimem.formats.npz import write_npz
+from finimem.formats.policy_graph import write_policy_graph
+from finimem.formats.python_module import write_python_module
+from finimem.model.controller import Controller
+
+PICTURES = ("dot", "svg", "png")
+"""Formats that `save_diagram` writes."""
+
+_WRITERS: dict[str, Callable[[Controller, PathLike], None]] = {
+    "json": save_controller,
+    "npz": write_npz,
+    "pg": write_policy_graph,
+    "c": write_c_header,
+    "python": write_python_module,
+}
+_BY_SUFFIX = {".h": "c", ".py": "python", ".gv": "dot"}
+
+
+def export(controller: Controller, path: PathLike, to: str | None = None) -> None:
+    """Write a rule as "json", "npz", "pg", "c" (a header) or "python".
+
+    Without `to`, the suffix decides: `.json`, `.npz`, `.pg`, `.h` or `.py`. A format that cannot
+    hold the rule refuses it, and the file stays as it was.
+    """
+    chosen = export_format(path, to)
+    if chosen in PICTURES:
+        raise InputError(f"{chosen} is a picture; write it with save_diagram(controller, path)")
+    _WRITERS[chosen](controller, path)
+
+
+def export_format(path: PathLike, to: str | None) -> str:
+    """The format that `to` names, or else the suffix of `path`."""
+    known = (*_WRITERS, *PICTURES)
+    suffix = suffix_of(path)
+    chosen = _BY_SUFFIX.get(suffix, suffix[1:]) if to is None else to.lower()
+    if chosen in known:
+        return chosen
+    if to is None:
+        raise InputError(f"{path}: the suffix names no format; give one (--to): {', '.join(known)}")
+    raise unknown_name("format", to, known)
