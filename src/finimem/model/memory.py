@@ -2,16 +2,19 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
+import msgspec
 import numpy as np
 
 from finimem import limits
 from finimem.errors import InputError
 from finimem.model.arrays import Bools
-from finimem.model.names import counted
+from finimem.model.names import Lottery, Names, counted
 from finimem.model.problem import Problem
+from finimem.model.shaping import Shape, forgetting_only_at, restricted
 from finimem.model.windows import window_wiring
 from finimem.model.wiring import NOWHERE, Wiring
 
@@ -22,6 +25,11 @@ class MemoryClass(ABC):
     @abstractmethod
     def wiring(self, problem: Problem) -> Wiring:
         """The class's choice rows and wiring for this problem."""
+
+    def places(self, problem: Problem) -> dict[str, Names]:
+        """The name of each place where a rule of the class chooses, and of its options."""
+        wiring = self.wiring(problem)
+        return {wiring.place_name(p): wiring.option_names(p) for p in range(wiring.n_places)}
 
 
 @dataclass(frozen=True)
@@ -40,35 +48,39 @@ class Moore(_FreeStates):
     """The action depends on the state; the next state on (state, action, observation)."""
 
     def wiring(self, problem: Problem) -> Wiring:
-        n, n_actions = self.states, problem.n_actions
-        possible = _possible_observations(problem)
-        n_updates = n * int(possible.sum())
-        limits.require_within(n * n_updates, limits.CHOICE_OPTIONS, f"options in {self}")
-        step, seen = np.nonzero(np.tile(possible, (n, 1)))
-        step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
-        step_next[step, seen] = n + np.arange(n_updates)
+        return moore_wiring(problem, counted(self.states), str(self))
 
-        def place_name(place: int) -> str:
-            if place < n:
-                return str(place)
-            state, action = divmod(step[place - n], n_actions)
-            return (
-                f"{state} after {problem.actions[action]}:{problem.observations[seen[place - n]]}"
-            )
 
-        return Wiring.untied(
-            np.repeat([n_actions, n], [n, n_updates]),
-            spec=str(self),
-            size=n,
-            actions=problem.actions,
-            observations=problem.observations,
-            memories=counted(n),
-            option_target=np.append(np.arange(n * n_actions), np.tile(np.arange(n), n_updates)),
-            step_action=np.tile(np.arange(n_actions), n),
-            step_next=step_next,
-            place_name=place_name,
-            target_name=lambda place, to: problem.actions[to % n_actions] if place < n else str(to),
-        )
+def moore_wiring(problem: Problem, names: Names, spec: str) -> Wiring:
+    """The wiring of free states with these names."""
+    n, n_actions = len(names), problem.n_actions
+    possible = _possible_observations(problem)
+    n_updates = n * int(possible.sum())
+    limits.require_within(n * n_updates, limits.CHOICE_OPTIONS, f"options in {spec}")
+    step, seen = np.nonzero(np.tile(possible, (n, 1)))
+    step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
+    step_next[step, seen] = n + np.arange(n_updates)
+
+    def place_name(place: int) -> str:
+        if place < n:
+            return names[place]
+        state, action = divmod(step[place - n], n_actions)
+        observation = problem.observations[seen[place - n]]
+        return f"{names[state]} after {problem.actions[action]}:{observation}"
+
+    return Wiring.untied(
+        np.repeat([n_actions, n], [n, n_updates]),
+        spec=spec,
+        size=n,
+        actions=problem.actions,
+        observations=problem.observations,
+        memories=names,
+        option_target=np.append(np.arange(n * n_actions), np.tile(np.arange(n), n_updates)),
+        step_action=np.tile(np.arange(n_actions), n),
+        step_next=step_next,
+        place_name=place_name,
+        target_name=lambda place, to: problem.actions[to % n_actions] if place < n else names[to],
+    )
 
 
 class Mealy(_FreeStates):
@@ -125,6 +137,71 @@ class Window(MemoryClass):
         return window_wiring(problem, self.length, self.forget, str(self))
 
 
+class Shaped(MemoryClass):
+    """A class with choices fixed, forbidden or tied, by the names that `places` gives.
+
+    In a name, `*` stands for any run of characters. As text, the class is its base followed by
+    the restrictions in JSON, so that a saved rule needs no other file.
+
+    Args:
+        base: A `moore`, `mealy` or `window` class.
+        forget: The windows at which the rule may keep its memory and not record the latest pair.
+        fix: For a place, its option, or its options with their probabilities.
+        forbid: For a place, the options that it may not use.
+        tie: Groups of places that must all choose with the same probabilities.
+    """
+
+    def __init__(
+        self,
+        base: "str | Memory",
+        *,
+        forget: Sequence[str] = (),
+        fix: Mapping[str, Lottery] | None = None,
+        forbid: Mapping[str, str | Sequence[str]] | None = None,
+        tie: Sequence[Sequence[str]] = (),
+    ) -> None:
+        parsed = parse_memory(base)
+        if not isinstance(parsed, Moore | Mealy | Window):
+            raise InputError(f"only moore:N, mealy:N and window:K can be shaped, not {parsed}")
+        given = {"forget": forget, "fix": fix or {}, "forbid": forbid or {}, "tie": tie}
+        try:
+            shape = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Shape)
+        except (msgspec.ValidationError, TypeError) as error:
+            raise InputError(f"the shape of {parsed}: {error}") from None
+        if shape.forget and (not isinstance(parsed, Window) or parsed.forget):
+            raise InputError(f"a list of windows to forget at needs a plain window:K, not {parsed}")
+        self._base, self._shape = parsed, shape
+
+    def __str__(self) -> str:
+        return f"{self._base} {msgspec.json.encode(self._shape).decode()}"
+
+    def __repr__(self) -> str:
+        return f"<Shaped {self}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shaped) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def wiring(self, problem: Problem) -> Wiring:
+        if isinstance(self._base, Window) and self._shape.forget:
+            everywhere = Window(self._base.length, "any").wiring(problem)
+            wiring = forgetting_only_at(everywhere, self._shape.forget)
+        else:
+            wiring = self._base.wiring(problem)
+        return replace(restricted(wiring, self._shape), spec=str(self))
+
+
+def _plain(value: object) -> object:
+    """NumPy's values and other mappings, as the built-in ones."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{value!r} is neither a name nor a number")
+
+
 @dataclass(frozen=True)
 class AnyMemory:
     """The smallest Moore controller found within `tolerance` (relative) of the best found."""
@@ -143,10 +220,20 @@ Memory = MemoryClass | AnyMemory
 
 
 def parse_memory(spec: str | Memory) -> Memory:
-    """The class named by text such as `moore:3` or `window:1,forget=null`."""
+    """The class named by text such as `moore:3` or `window:1,forget=null/risky:plus`."""
     if isinstance(spec, Memory):
         return spec
-    text = re.sub(r"\s*([:,=])\s*", r"\1", str(spec).strip().lower())
+    base, brace, rest = str(spec).partition("{")
+    if brace:
+        try:
+            shape = msgspec.json.decode(brace + rest, type=Shape)
+        except msgspec.DecodeError as error:
+            raise InputError(f"the shape of {base.strip()}: {error}") from None
+        return Shaped(base, **msgspec.structs.asdict(shape))
+    typed = re.sub(r"\s*([:,=/])\s*", r"\1", base.strip())
+    if found := re.fullmatch(r"(window:[^,]*),forget=(.*[:/*].*)", typed, re.IGNORECASE):
+        return Shaped(found[1], forget=found[2].split("/"))
+    text = typed.lower()
     if text == "any":
         return AnyMemory()
     if found := re.fullmatch(r"(moore|mealy):(-?\d{1,30})", text):

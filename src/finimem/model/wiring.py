@@ -107,8 +107,11 @@ class Wiring:
     def uniform_choices(self) -> Floats:
         return np.where(np.isnan(self.fixed), 1 / self.row_lengths[self.choice_row], self.fixed)
 
+    def options_at(self, place: int) -> Ints:
+        return np.arange(self.option_starts[place], self.option_starts[place + 1])
+
     def option_names(self, place: int) -> Names:
-        targets = self.option_target[self.option_starts[place] : self.option_starts[place + 1]]
+        targets = self.option_target[self.options_at(place)]
         return tuple(self.target_name(place, target) for target in targets.tolist())
 
     def row_at(self, place: int) -> slice:
@@ -155,32 +158,32 @@ class Wiring:
         Rows about which it says nothing are uniform. It does not check that the rule keeps to
         the class's fixed updates and ties; compare values for that.
         """
-        memory_of = self._memories_of(controller)
+        stated = self.stated_choices(controller)
+        return np.where(np.isnan(stated), self.uniform_choices(), stated)
+
+    def stated_choices(self, controller: Controller) -> Floats:
+        """Like `choices_of`, with NaN in the free rows about which the rule says nothing."""
+        memory_of, width = self.memories_of(controller), len(self.observations)
         chance = np.zeros(len(self.option_target))
         for branch, state in enumerate(controller.act.rows):
             memory = memory_of[state]
-            options = np.arange(self.option_starts[memory], self.option_starts[memory + 1])
-            steps = self.option_target[options]
-            options = options[self.step_action[steps] == controller.act.columns[branch]]
-            for option in options:
-                # Options that share an action differ in the memory state that follows.
-                share = float(len(options) == 1)
-                for seen, place in enumerate(self.step_next[self.option_target[option]]):
-                    row = controller.update.row(branch * len(self.observations) + seen)
-                    following = {memory_of[to]: weight for to, weight in row.items()}
-                    if place >= self.n_memories:
-                        for move in range(self.option_starts[place], self.option_starts[place + 1]):
-                            chance[move] = following.get(self.option_target[move], 0.0)
-                    elif len(options) > 1 and place in following:
-                        share = following[place]
-                        break
-                chance[option] = controller.act.weights[branch] * share
+            options = self.options_at(memory)
+            taken = self.step_action[self.option_target[options]] == controller.act.columns[branch]
+            options = options[taken]
+            places = self.step_next[self.option_target[options]]
+            rows = (controller.update.row(branch * width + seen) for seen in range(width))
+            moves = [{memory_of[to]: weight for to, weight in row.items()} for row in rows]
+            chance[options] = controller.act.weights[branch] * _shares(memory, places, moves)
+            for option, seen in np.argwhere(places >= self.n_memories):
+                for move in self.options_at(places[option, seen]):
+                    chance[move] = moves[seen].get(self.option_target[move], 0.0)
         choices = np.bincount(self.option_choice, chance, len(self.fixed))
         totals = np.add.reduceat(choices, self.row_starts[:-1])[self.choice_row]
         known = (totals > 0) & np.isnan(self.fixed)
-        return np.where(known, choices / np.where(known, totals, 1), self.uniform_choices())
+        return np.where(known, choices / np.where(known, totals, 1), self.fixed)
 
-    def _memories_of(self, controller: Controller) -> list[int]:
+    def memories_of(self, controller: Controller) -> list[int]:
+        """The memory state of the class that each of the controller's states is."""
         position = {name: memory for memory, name in enumerate(self.memories)}
         first = int(controller.start.argmax())
         if position.keys() >= set(controller.states) and position[controller.states[first]] == 0:
@@ -189,3 +192,16 @@ class Wiring:
             # Free states are interchangeable, so only the start has to be moved to the front.
             return [0 if n == first else n + (n < first) for n in range(controller.n_states)]
         raise InputError(f"the rule's {controller.n_states} states are not those of {self.spec}")
+
+
+def _shares(memory: int, places: Ints, moves: list[dict[int, float]]) -> Floats:
+    """How a rule splits one action between options, which lead to `places[option, observation]`.
+
+    Any observation's move tells, except that a trimmed rule stays put in place of a move that
+    cannot occur. So the move that stays put least is read.
+    """
+    telling = [seen for seen, move in enumerate(moves) if move and set(move) <= {*places[:, seen]}]
+    if len(places) == 1 or not telling:
+        return np.ones(len(places)) / max(len(places), 1)
+    seen = min(telling, key=lambda seen: moves[seen].get(memory, 0.0))
+    return np.array([moves[seen].get(place, 0.0) for place in places[:, seen]])

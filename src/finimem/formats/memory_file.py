@@ -1,0 +1,37 @@
+"""The class file: a shaped memory class in TOML, with the arguments of `Shaped` as its keys."""
+
+import os
+import re
+
+import msgspec
+
+from finimem.errors import InputError
+from finimem.formats.files import PathLike, as_text, read_bytes, suffix_of
+from finimem.model.memory import Memory, Shaped, parse_memory
+from finimem.model.shaping import Shape
+
+
+class _ClassFile(Shape, frozen=True, kw_only=True):
+    base: str
+
+
+def load_memory(source: PathLike | Memory) -> Memory:
+    """The class that a spec such as `moore:3` names, or that a class file describes."""
+    if isinstance(source, Memory) or (isinstance(source, str) and _is_spec(source)):
+        return parse_memory(source)
+    text = as_text(read_bytes(source), source)
+    try:
+        return Shaped(**msgspec.structs.asdict(msgspec.toml.decode(text, type=_ClassFile)))
+    except (msgspec.ValidationError, InputError) as error:
+        raise InputError(f"{source}: {error}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(
+            f"{source}: {error}; a class file is TOML, with names in quotes and decimal points"
+        ) from None
+
+
+def _is_spec(text: str) -> bool:
+    """Whether to parse the text, which also gives the better message for a mistyped class."""
+    if re.match(r"\s*(any\s*$|(moore|mealy|window)\s*:)", text, re.IGNORECASE):
+        return True
+    return suffix_of(text) != ".toml" and not os.path.lexists(text)
