@@ -9,9 +9,10 @@ from finimem.formats.files import PathLike, suffix_of
 from finimem.formats.npz import write_npz
 from finimem.formats.policy_graph import write_policy_graph
 from finimem.formats.python_module import write_python_module
+from finimem.model.clocked import Rule
 from finimem.model.controller import Controller
 
-PICTURES = ("dot", "svg", "png")
+PICTURES = ("dot", "svg", "png", "pdf")
 """Formats that `save_diagram` writes."""
 
 _WRITERS: dict[str, Callable[[Controller, PathLike], None]] = {
@@ -24,7 +25,7 @@ _WRITERS: dict[str, Callable[[Controller, PathLike], None]] = {
 _BY_SUFFIX = {".h": "c", ".py": "python", ".gv": "dot"}
 
 
-def export(controller: Controller, path: PathLike, to: str | None = None) -> None:
+def export(controller: Rule, path: PathLike, to: str | None = None) -> None:
     """Write a rule as "json", "npz", "pg", "c" (a header) or "python".
 
     Without `to`, the suffix decides: `.json`, `.npz`, `.pg`, `.h` or `.py`. A format that cannot
@@ -33,7 +34,17 @@ def export(controller: Controller, path: PathLike, to: str | None = None) -> Non
     chosen = export_format(path, to)
     if chosen in PICTURES:
         raise InputError(f"{chosen} is a picture; write it with save_diagram(controller, path)")
-    _WRITERS[chosen](controller, path)
+    _WRITERS[chosen](without_clock(controller, chosen), path)
+
+
+def without_clock(rule: Rule, to: str) -> Controller:
+    """The rule, if the format `to`, which has no clock, can hold it."""
+    if not isinstance(rule, Controller):
+        raise InputError(
+            f"the format {to!r} cannot hold a clocked rule, whose tables change with time; "
+            "export it to json, and use it with `finimem run`"
+        )
+    return rule
 
 
 def export_format(path: PathLike, to: str | None) -> str:

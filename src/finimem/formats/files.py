@@ -14,7 +14,7 @@ from finimem.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**16
 
 
 def suffix_of(path: PathLike) -> str:

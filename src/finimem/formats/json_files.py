@@ -1,6 +1,9 @@
 """What finimem's JSON files share: a declared format and version, and errors with a place."""
 
+import json
 import re
+from collections import Counter
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,7 +33,10 @@ def decode(data: bytes | str, record: type[Record], name: str, version: int, sou
     if not 1 <= label.version <= version:
         hint = "; a newer finimem is needed" * (label.version > version)
         raise InputError(f"{source}: unknown version {label.version} of {name!r}{hint}")
-    return _decoded(text, record, source)
+    decoded = _decoded(text, record, source)
+    # msgspec lets the last of two equal keys win, which would hide a slip in a typed file.
+    json.loads(text, object_pairs_hook=partial(_refuse_repeats, source), parse_int=len)
+    return decoded
 
 
 def encode(record: msgspec.Struct) -> str:
@@ -58,6 +64,13 @@ def _line(value: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
+def _refuse_repeats(source: str, fields: list[tuple[str, object]]) -> None:
+    if len(dict(fields)) < len(fields):
+        keys = [key for key, _ in fields]
+        repeated = Counter(keys).most_common(1)[0][0]
+        raise InputError(f"{source}: {repeated!r} is given twice in the object of {keys[:12]}")
+
+
 def _text(data: bytes | str, source: str) -> str:
     return as_text(data.encode(errors="surrogatepass") if isinstance(data, str) else data, source)
 
@@ -71,6 +84,8 @@ def _decoded(text: str, record: type[Record], source: str) -> Record:
         cause, *offset = re.split(r" \(byte (\d+)\)", str(error))
         before = text.encode()[: int(offset[0])].decode(errors="ignore") if offset else text
         line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+        if re.fullmatch(r"\d,\d", text[max(len(before) - 2, 0) : len(before) + 1]):
+            cause = "a decimal comma; write a point"
         raise InputError(f"{source}, line {line}, column {column}: {cause}") from None
     except RecursionError:
         raise InputError(f"{source}: the JSON is nested too deeply") from None

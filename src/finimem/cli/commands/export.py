@@ -16,7 +16,7 @@ def export(
         str | None,
         typer.Option(
             metavar="FORMAT",
-            help="json, npz, pg, c, python, dot, svg or png.  [default: by the file's suffix]",
+            help="json, npz, pg, c, python, dot, svg, png or pdf.  [default: by the file's suffix]",
         ),
     ] = None,
     problem: Annotated[
@@ -46,4 +46,10 @@ def export(
     is_saved = Path(rule).exists() and suffix_of(rule) != ".pg"
     if model is None and not controller.has_names and not is_saved:
         raise InputError(f"{rule} carries no names, so it needs --problem")
-    exports.export(controller, out, chosen)
+    if chosen in exports.PICTURES:
+        from finimem.views.diagram import save_diagram
+
+        drawn = exports.without_clock(controller, chosen)
+        save_diagram(drawn, out, problem=model, criterion=criterion, to=chosen)
+    else:
+        exports.export(controller, out, chosen)

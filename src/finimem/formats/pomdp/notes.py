@@ -9,7 +9,7 @@ from finimem.errors import InputError
 from finimem.model.names import Names
 
 _MARK = "#@finimem "
-_NOTE = re.compile(_MARK.encode() + rb"([^\r\n]*)")
+_COMMENT = re.compile(_MARK.encode() + rb"([^\r\n]*)|#[^\r\n]*")
 
 
 class Notes(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -29,9 +29,8 @@ class Notes(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 def read_notes(data: bytes, source: str) -> Notes:
     fields: dict[str, Any] = {}
-    for match in _NOTE.finditer(data):
-        # A note that has been commented out, or is quoted in a comment, is only a comment.
-        if b"#" in data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()].split(b"\r")[-1]:
+    for match in _COMMENT.finditer(data if _MARK.encode() in data else b""):
+        if match[1] is None:
             continue
         try:
             fields |= msgspec.to_builtins(msgspec.json.decode(match[1], type=Notes))

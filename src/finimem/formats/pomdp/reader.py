@@ -12,7 +12,7 @@ from finimem.formats.files import PathLike, read_bytes
 from finimem.formats.pomdp.entries import Entries
 from finimem.formats.pomdp.header import Axis, Header, read_header
 from finimem.formats.pomdp.notes import Notes, read_notes
-from finimem.formats.pomdp.tables import payoff_table, probability_table
+from finimem.formats.pomdp.tables import effective, payoff_table, probability_table
 from finimem.formats.pomdp.tokens import KEYWORDS, Kind, Tokens
 from finimem.formats.pomdp.writes import Writes
 from finimem.model.arrays import SUM_TOLERANCE, Floats, Sparse, stochastic
@@ -70,9 +70,14 @@ class _Reader:
         move_writes = moves.writes(probabilities=True, start=start)
         signal_writes = signals.writes(probabilities=True)
         payoff_writes = paid.writes(probabilities=False)
+        live_moves = effective(move_writes, f"{self._source}: non-zero probabilities in T")
+        live_signals = effective(signal_writes, f"{self._source}: non-zero probabilities in O")
 
-        transition = self._table("T", move_writes)
-        emission = self._table("O", signal_writes) if observations else _fully_observed(header)
+        transition = self._table("T", move_writes, live_moves)
+        if observations is None:
+            emission = _fully_observed(header)
+        else:
+            emission = self._table("O", signal_writes, live_signals)
         payoffs = self._payoffs(paid, payoff_writes, transition)
         if self._deviation > SUM_TOLERANCE:
             _log.info("%s: rescaled rows whose sums were off by up to %.1g", name, self._deviation)
@@ -101,7 +106,7 @@ class _Reader:
         axes = (self._header.actions, self._header.states, *outcomes)
         return Entries(self._tokens, self._heads[own], self._ends[own], axes)
 
-    def _table(self, keyword: str, writes: Writes) -> Sparse:
+    def _table(self, keyword: str, writes: Writes, live: Writes) -> Sparse:
         actions, states = self._header.actions, self._header.states
 
         def place(row: int) -> str:
@@ -112,8 +117,7 @@ class _Reader:
                 return f"{self._source}: {label} is never given, so it"
             return f"{self._tokens.place(writes.token[last])}: {label}, last set here,"
 
-        table = probability_table(writes, f"{self._source}: non-zero probabilities in {keyword}")
-        return self._rescaled(table, place)
+        return self._rescaled(probability_table(writes, live), place)
 
     def _rescaled(self, table: Sparse, place: Callable[[int], str]) -> Sparse:
         rescaled = stochastic(table, place, tolerance=ROW_TOLERANCE)

@@ -6,26 +6,32 @@ import numpy as np
 
 from finimem import limits
 from finimem.formats.pomdp.header import ALL
-from finimem.formats.pomdp.writes import Writes
+from finimem.formats.pomdp.writes import Writes, merged
 from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.payoffs import Payoffs
 
 
-def probability_table(writes: Writes, what: str) -> Sparse:
+def effective(writes: Writes, what: str) -> Writes:
+    """The writes that may leave a cell non-zero, if the cells that they cover are not too many."""
+    live = writes.only(writes.value != 0)
+    if live.index.min(initial=0) == ALL:
+        # A default for the whole table is often replaced action by action.
+        live = _not_replaced(live, writes)
+        if (default := (live.index == ALL).all(axis=0)).any():
+            by_action = _not_replaced(live.only(default).spelled_out(0), writes)
+            live = merged([by_action, live.only(~default)])
+    limits.require_within(live.cells_covered(), limits.TABLE_ENTRIES, what)
+    return live
+
+
+def probability_table(writes: Writes, live: Writes) -> Sparse:
     """Writes to [action, state, column] as a table with a row for each (action, state).
 
-    If there are too few numbers to fill every row, the table is cut short after an empty one.
+    `live` is `effective(writes)`. If there are too few numbers to fill every row, the table is
+    cut short after an empty one.
     """
     n_actions, n_states, width = writes.shape
-    alive = np.flatnonzero(writes.value)
-    live = writes.only(alive)
-    if live.index.min(initial=0) == ALL:
-        # One action at a time, so that a default which later entries replace costs nothing.
-        live = _not_replaced(live, writes)
-        limits.require_within(live.count([0]), limits.TABLE_ENTRIES, what)
-        live = _not_replaced(live.spelled_out(0), writes)
-        limits.require_within(live.count([1, 2]), limits.TABLE_ENTRIES, what)
-        live = live.spelled_out(1).spelled_out(2)
+    live = live.spelled_out(0).spelled_out(1).spelled_out(2)
     cells = np.ravel_multi_index(tuple(live.index), writes.shape)
     cells.sort()
     cells = cells[np.diff(cells, prepend=-1) > 0]

@@ -5,11 +5,11 @@ of numbers into that vocabulary, on which the rest of the reader works without a
 """
 
 import codecs
-import math
 import re
 import unicodedata
 from bisect import bisect_right
-from itertools import islice
+from collections import defaultdict
+from itertools import compress, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,45 +43,45 @@ _LOOKAHEAD = 12
 """END tokens after the last one: more than the longest entry has before its numbers."""
 
 
-class _NotATokenError(Exception):
-    """Its arguments are a word and what is wrong with it."""
-
-
-class _Vocabulary(dict[bytes, int]):
+class _Vocabulary:
     """Numbers the distinct words, and notes the kind and the value of each."""
 
     def __init__(self) -> None:
-        fixed = (*KEYWORDS, ":", "*", "")
-        super().__init__({word.encode(): kind for kind, word in enumerate(fixed)})
-        self.kinds = list(range(len(fixed)))
-        self.numbers = [math.nan] * len(fixed)
+        fixed = [word.encode() for word in (*KEYWORDS, ":", "*", "")]
+        self._code: defaultdict[bytes, int] = defaultdict(None, zip(fixed, count()))
+        self._code.default_factory = self._code.__len__
+        self.words = fixed
+        self.kinds = [np.arange(len(fixed), dtype=np.uint8)]
+        self.numbers = [np.full(len(fixed), np.nan)]
 
-    def __missing__(self, word: bytes) -> int:
-        if word.isdigit():
-            kind, number = Kind.WHOLE, float(word)
-        elif _NUMBER.fullmatch(word):
-            kind = Kind.SIGNED if word[0] in b"+-" else Kind.FRACTION
-            number = float(b"".join(word.split()))
-        elif _NAME.fullmatch(word) and word.decode(errors="surrogateescape").isprintable():
-            kind, number = Kind.NAME, math.nan
-        else:
-            raise _NotATokenError(word, _fault(word))
-        if math.isinf(number):
-            raise _NotATokenError(word, f"the number {_shown(word)} is too large")
-        self[word] = code = len(self.kinds)
-        self.kinds.append(kind)
-        self.numbers.append(number)
-        return code
-
-    def codes(self, words: list[bytes]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.__getitem__, words), np.int32, len(words))
+    def codes(self, words: list[bytes]) -> NDArray[np.int32] | bytes:
+        """The number of each word, or else the first word that is not a token."""
+        codes = np.fromiter(map(self._code.__getitem__, words), np.int32, len(words))
+        new = list(islice(reversed(self._code), len(self._code) - len(self.words)))[::-1]
+        if not new:
+            return codes
+        numeric = np.fromiter(map(_NUMBER.fullmatch, new), bool, len(new))
+        numbers = np.full(len(new), np.nan)
+        numbers[numeric] = list(map(float, compress(new, numeric.tolist())))
+        for doubtful in np.flatnonzero(~np.isfinite(numbers)).tolist():
+            if not _is_name(new[doubtful]):
+                for word in new:
+                    del self._code[word]
+                return new[doubtful]
+        kinds = np.where(numeric, Kind.FRACTION, Kind.NAME).astype(np.uint8)
+        kinds[list(map(bytes.isdigit, new))] = Kind.WHOLE
+        kinds[np.array(new, "S1") < b"."] = Kind.SIGNED  # Only "+" and "-" sort before ".".
+        self.words += new
+        self.kinds.append(kinds)
+        self.numbers.append(numbers)
+        return codes
 
 
 class Tokens:
     """The tokens of a file.
 
     Attributes:
-        words: The vocabulary; `code_of` is its inverse.
+        words: The vocabulary.
         word_kinds: The `Kind` of each word.
         word_numbers: The value of each word, or NaN if it is not a number.
         codes: For each token, its word. END tokens follow the last.
@@ -93,31 +93,29 @@ class Tokens:
         text = _COMMENT.sub(b"", data.removeprefix(codecs.BOM_UTF8))
         self._text = text if text.isascii() else text.replace("\N{NBSP}".encode(), b" ")
         self._block_bytes, self._block_tokens = [0], [0]
-        self.code_of = vocabulary = _Vocabulary()
+        vocabulary = _Vocabulary()
         blocks = []
         while (first := self._block_bytes[-1]) < len(self._text):
             gap = _BETWEEN_TOKENS.search(self._text, first + _BLOCK_BYTES)
             last = gap.end() if gap else len(self._text)
-            blocks.append(self._scan(self._text[first:last]))
+            blocks.append(self._scan(self._text[first:last], vocabulary))
             self._block_bytes.append(last)
             self._block_tokens.append(self._block_tokens[-1] + len(blocks[-1]))
         self.count = self._block_tokens[-1]
         self.codes = np.concatenate([*blocks, np.full(_LOOKAHEAD, Kind.END, np.int32)])
-        self.words = list(vocabulary)
-        self.word_kinds = np.array(vocabulary.kinds, np.uint8)
-        self.word_numbers = np.array(vocabulary.numbers)
-        self.kinds = self.word_kinds.take(self.codes)
+        self.words = vocabulary.words
+        self.word_kinds = np.concatenate(vocabulary.kinds)
+        self.word_numbers = np.concatenate(vocabulary.numbers)
+        self.kinds = self.word_kinds[self.codes]
 
-    def _scan(self, block: bytes) -> NDArray[np.int32]:
-        try:
-            return self.code_of.codes(block.replace(b":", b" : ").replace(b"*", b" * ").split())
-        except _NotATokenError:
-            words = _TOKEN.findall(block)  # Slower, but it also reads "- 3" and "1T".
-        try:
-            return self.code_of.codes(words)
-        except _NotATokenError as error:
-            word, fault = error.args
-            raise self.error(self._block_tokens[-1] + words.index(word), fault) from None
+    def _scan(self, block: bytes, vocabulary: _Vocabulary) -> NDArray[np.int32]:
+        codes = vocabulary.codes(block.replace(b":", b" : ").replace(b"*", b" * ").split())
+        if isinstance(codes, bytes):  # This way is slower, but it also reads "- 3" and "1T".
+            words = [b"".join(word.split()) for word in _TOKEN.findall(block)]
+            codes = vocabulary.codes(words)
+            if isinstance(codes, bytes):
+                raise self.error(self._block_tokens[-1] + words.index(codes), _fault(codes))
+        return codes
 
     def word(self, token: int) -> str:
         return self.words[int(self.codes[token])].decode()
@@ -144,6 +142,10 @@ class Tokens:
         return self.error(token, f"expected {wanted}, found {found}")
 
 
+def _is_name(word: bytes) -> bool:
+    return bool(_NAME.fullmatch(word)) and word.decode(errors="surrogateescape").isprintable()
+
+
 def _shown(word: bytes) -> str:
     text = word[:160].decode(errors="replace")
     return repr(text if len(text) <= 40 else text[:37] + "...")
@@ -154,6 +156,8 @@ def _fault(word: bytes) -> str:
     text = word[:1000].decode(errors="replace")
     if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
         return "not UTF-8 text; save the file as UTF-8 (a gzipped file's name must end in .gz)"
+    if _NUMBER.fullmatch(word):
+        return f"the number {_shown(word)} is too large"
     if text.startswith("<"):
         return "this looks like XML, such as POMDPX; expected the .pomdp format"
     if re.fullmatch(r"[+-]?\d*,\d+([eE][+-]?\d+)?", text):

@@ -57,10 +57,10 @@ class Writes:
         """The values of the writes that `latest` found. An unset cell is 0."""
         return np.append(self.value, 0.0)[winner]
 
-    def count(self, axes: Sequence[int]) -> int:
-        """How many writes there would be after spelling out these axes."""
-        sizes = (np.where(self.index[axis] == ALL, float(self.shape[axis]), 1) for axis in axes)
-        return int(np.sum(math.prod(sizes)))
+    def cells_covered(self) -> int:
+        """Counting a cell once for each write to it."""
+        sizes = zip(self.index, map(float, self.shape), strict=True)
+        return int(np.sum(math.prod(np.where(row == ALL, size, 1) for row, size in sizes)))
 
     def spelled_out(self, axis: int) -> "Writes":
         """The same writes without a wildcard on this axis."""
