@@ -128,6 +128,7 @@ def test_write_then_read_is_the_identity(path, seed, states, actions, seen, crit
         costs=costs,
     )
     write_pomdp(problem, path)
+    assert path.read_bytes().isascii()
     assert read_pomdp(path) == problem
 
 

@@ -1,5 +1,6 @@
 """What the grammar cannot say, in comments such as `#@finimem {"horizon": 10}`."""
 
+import json
 import re
 from typing import Annotated, Any
 
@@ -23,8 +24,9 @@ class Notes(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     horizon: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
     def comments(self) -> list[str]:
+        """In ASCII, because PAYNT refuses other bytes even in a comment."""
         fields = msgspec.to_builtins(self).items()
-        return [_MARK + msgspec.json.encode({key: value}).decode() for key, value in fields]
+        return [_MARK + json.dumps({key: value}) for key, value in fields]
 
 
 def read_notes(data: bytes, source: str) -> Notes:
