@@ -55,6 +55,14 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert pipe.is_fifo()
 
 
+@posix_only
+def test_redirected_output_is_added_to(tmp_path):
+    (tmp_path / "log").write_text("old ")
+    with (tmp_path / "log").open("a") as log:
+        write_atomically(f"/dev/fd/{log.fileno()}", "new")
+    assert (tmp_path / "log").read_text() == "old new"
+
+
 def test_check_writable(tmp_path):
     check_writable(tmp_path / "new")
     assert not list(tmp_path.iterdir())

@@ -56,7 +56,8 @@ def write_atomically(path: PathLike, data: bytes | str) -> None:
         content = gzip.compress(content, compresslevel=6, mtime=0)
     with _reported(path, "write"):
         if _is_stream(path):
-            Path(path).write_bytes(content)
+            with Path(path).open("ab") as stream:
+                stream.write(content)
             return
         with _draft(path) as (draft, target):
             with draft.open("wb") as file:
@@ -81,8 +82,9 @@ def _is_packed(path: PathLike) -> bool:
 
 
 def _is_stream(path: PathLike) -> bool:
-    """Whether this is a pipe or a device, such as /dev/stdout, which must not be replaced."""
-    return Path(path).is_fifo() or Path(path).is_char_device()
+    """Whether this is a pipe, a device or an open descriptor, which must not be replaced."""
+    is_descriptor = os.fspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    return is_descriptor or Path(path).is_fifo() or Path(path).is_char_device()
 
 
 @contextmanager

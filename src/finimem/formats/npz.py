@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from finimem import limits
 from finimem.formats.files import PathLike, write_atomically
 from finimem.model.controller import Controller
 
@@ -15,6 +16,8 @@ def write_npz(controller: Controller, path: PathLike) -> None:
     Row k of `next_index` is (state, action, observation, next state). The names come along as
     `states`, `actions` and `observations`, and `verdicts[n]` numbers each state's answer, if any.
     """
+    cells = controller.n_states * controller.n_actions
+    limits.require_within(cells, limits.TABLE_ENTRIES, "states times actions in an npz file")
     index, probability = controller.moves()
     arrays: dict[str, Any] = {
         "start": controller.start,
