@@ -23,3 +23,6 @@ from .model.memory import Window as Window
 from .model.problem import Problem as Problem
 from .model.problem_builders import problem_from_arrays as problem_from_arrays
 from .model.problem_builders import problem_from_names as problem_from_names
+from .search.result import Result as Result
+from .search.result import SearchInterrupted as SearchInterrupted
+from .search.solving import solve as solve

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
@@ -36,7 +37,13 @@ def allocating_kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Like `kernel`, but only kernels may call it, which makes it quicker to compile."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(_nrt=False, fastmath=_REORDER, **options)(function))
+    compiled = numba.njit(_nrt=False, fastmath=_REORDER, **options)(function)
+    # Numba would compile it anew for each constant that a caller passes.
+    specialise = compiled.get_call_template
+    compiled.get_call_template = lambda types, keywords: specialise(
+        tuple(map(numba.types.unliteral, types)), keywords
+    )
+    return cast(Function, compiled)
 
 
 def _cached(function: Function, **options: Any) -> Function:
@@ -65,6 +72,22 @@ def _fingerprint(module_name: str) -> str:
     return digest.hexdigest()[:12]
 
 
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Times Numba's own work, compiling or loading, which a time limit should not count."""
+
+    depth, since, total = 0, 0.0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        if self.depth == 0:
+            self.since = perf_counter()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        if self.depth == 1:
+            self.total += perf_counter() - self.since
+        self.depth -= 1
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why a first run is slow."""
 
@@ -82,3 +105,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
+_STOPWATCH = _Stopwatch()
+event.register("numba:compiler_lock", _STOPWATCH)
+
+
+def working_clock() -> float:
+    """Seconds on a clock that stands still while Numba compiles or loads kernels."""
+    return (_STOPWATCH.since if _STOPWATCH.depth else perf_counter()) - _STOPWATCH.total

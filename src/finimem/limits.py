@@ -20,6 +20,8 @@ CHOICE_OPTIONS = 20_000_000
 """Options over all the choice rows of a memory class."""
 JOINT_STATES = 200_000_000
 """Memory states times problem states."""
+SEARCH_VALUES = 100_000_000
+"""Values that a search holds: about memory states times actions times problem states."""
 CHAIN_ENTRIES = 300_000_000
 """Transitions of the Markov chain that a problem and a rule make."""
 

@@ -33,11 +33,8 @@ def horizon_sum(chain: JointChain, given: Floats, horizon: Horizon, transposed: 
             "use a shorter one, a discount or the average"
         )
     if squaring < stepping:
-        # One more state takes the probability that ends.
-        transition = np.pad(chain.matrix.toarray(), (0, 1))
-        transition[:, -1] = np.append(chain.ending, 1.0)
         rewards = np.pad(np.eye(chain.size) if transposed else given.T, ((0, 1), (0, 0)))
-        totals = Stretch(transition, rewards, log_discount).repeated(steps).totals[:-1]
+        totals = Stretch(chain.closed_matrix(), rewards, log_discount).repeated(steps).totals[:-1]
         return given @ totals if transposed else totals.T
     halves = chain.graph.to_scipy()
     acting, updating = discount * halves[chain.nodes], halves[:, chain.nodes]

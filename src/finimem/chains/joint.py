@@ -60,6 +60,12 @@ class JointChain:
         into = self.graph.row_sums(self.graph.weights * dead_end[self.graph.columns])
         return np.where(dead_end, 1.0, into)[self.nodes]
 
+    def closed_matrix(self) -> Floats:
+        """`matrix` as a dense array, with one more state that takes the probability that ends."""
+        closed = np.pad(self.matrix.toarray(), (0, 1))
+        closed[:, -1] = np.append(self.ending, 1.0)
+        return closed
+
     def expected(self, payoff: Floats) -> Floats:
         """For each joint state, the mean of payoff[action, state] over the rule's actions."""
         act = self.controller.act
@@ -86,8 +92,11 @@ class JointChain:
         return spread
 
 
-def joint_chain(problem: Problem, controller: Controller) -> JointChain:
-    """The chain that a rule makes on a problem, from their starts."""
+def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = None) -> JointChain:
+    """The chain that a rule makes on a problem, from their starts.
+
+    `ends` marks the states to treat as terminal, in place of the problem's own.
+    """
     rule, n_states = controller.fitted_to(problem), problem.n_states
     n_codes = (rule.n_states + len(rule.act.columns)) * n_states
     limits.require_within(rule.n_states * n_states, limits.JOINT_STATES, "joint states")
@@ -104,7 +113,8 @@ def joint_chain(problem: Problem, controller: Controller) -> JointChain:
     columns, weights = np.empty(n_entries, np.int64), np.empty(n_entries)
     codes[: len(roots)], starts[0] = roots, 0
     progress = np.array([len(roots), 0])
-    tables = (problem.transition, problem.emission, problem.is_terminal, rule.act, rule.update)
+    ends = problem.is_terminal if ends is None else ends
+    tables = (problem.transition, problem.emission, ends, rule.act, rule.update)
     while (
         outcome := explore(*tables, number, codes, starts, columns, weights, progress)
     ) != FINISHED:

@@ -34,6 +34,7 @@ TimeLimit = Annotated[
     float | None,
     typer.Option(help="Search for this many seconds, instead of a fixed amount of work."),
 ]
+Effort = Annotated[float, typer.Option(help="Multiply the fixed amount of work by this.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: all]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

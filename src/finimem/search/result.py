@@ -68,6 +68,14 @@ class Result:
         }
 
 
+class SearchInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. It still ends a program's loops, and `result` is the best so far."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+
 @dataclass(frozen=True)
 class Progress:
     """A report from a running search: the share of its budget spent, and the best value so far."""

@@ -1,0 +1,104 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from finimem.cli import options
+from finimem.cli.app import app
+from finimem.cli.output import progress_bar, show, show_json
+from finimem.errors import InputError
+
+
+@app.command()
+def solve(
+    problem: options.ProblemArgument,
+    memory: Annotated[
+        str,
+        typer.Option(
+            metavar="SPEC",
+            help="moore:N, mealy:N, window:K, window:K,forget=null|any, any, or a class file.",
+        ),
+    ],
+    deterministic: options.Deterministic = False,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Bound the whole class by branch and bound.")
+    ] = False,
+    time_limit: options.TimeLimit = None,
+    out: Annotated[Path | None, typer.Option(help="Save the rule here, as JSON.")] = None,
+    initial: Annotated[
+        str | None,
+        typer.Option("--from", metavar="RULE", help="Improve or shrink this rule."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="With `any`: the share of the value to trade for size.  [default: 1e-4]"),
+    ] = None,
+    bound: Annotated[
+        bool, typer.Option(help="Bound what unlimited memory could achieve, if discounted.")
+    ] = True,
+    effort: options.Effort = 1.0,
+    discount: options.Discount = None,
+    average: options.UseAverage = False,
+    horizon: options.Steps = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the starts on this Dask cluster.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """The best rule for a memory budget, with its exact value.
+
+    Ctrl-C ends the search and gives the best rule so far.
+    """
+    from finimem.formats.controller_file import save_controller
+    from finimem.formats.files import check_writable
+    from finimem.formats.memory_file import load_memory
+    from finimem.loading import load_problem, load_rule
+    from finimem.model.memory import AnyMemory
+    from finimem.search.result import SearchInterrupted
+    from finimem.search.solving import solve
+
+    budget = load_memory(memory)
+    if tolerance is not None:
+        if not isinstance(budget, AnyMemory):
+            raise InputError("--tolerance applies only to --memory any")
+        budget = AnyMemory(tolerance)
+    if out is not None:
+        check_writable(out)
+    model = load_problem(problem)
+    criterion = model.criterion_or_own(options.chosen_criterion(discount, average, horizon))
+    with ExitStack() as stack:
+        executor = None
+        if scheduler is not None:
+            from finimem.studies.clusters import cluster_executor
+
+            executor = stack.enter_context(cluster_executor(scheduler))
+        update = stack.enter_context(progress_bar("Searching"))
+        try:
+            result = solve(
+                model,
+                budget,
+                criterion,
+                deterministic=deterministic,
+                time_limit=time_limit,
+                seed=seed,
+                jobs=jobs,
+                bound=bound,
+                prove=prove,
+                initial=None if initial is None else load_rule(initial, model, criterion),
+                effort=effort,
+                executor=executor,
+                progress=lambda state: update(state.share, f"best {state.value:.7g}"),
+            )
+        except SearchInterrupted as interruption:
+            result = interruption.result
+    if out is not None:
+        save_controller(result.controller, out)
+    if as_json:
+        show_json(result.summary())
+    else:
+        from finimem.views.result_table import result_view
+
+        show(result_view(result))

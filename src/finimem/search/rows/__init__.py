@@ -1,0 +1,1 @@
+"""Local search over the choice rows of any memory class."""
