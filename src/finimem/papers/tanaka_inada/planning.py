@@ -1,0 +1,184 @@
+"""The cheapest single block that meets a target error."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from finimem.catalogue.ranges import require_in
+from finimem.errors import InputError
+from finimem.limits import require_count, require_within
+from finimem.model.arrays import Bools, Floats
+from finimem.model.families import MOST_PAIRS
+from finimem.papers.tanaka_inada.blocks import (
+    MOST_COINS,
+    Power,
+    block_errors,
+    checked_coins,
+    checked_subblocks,
+    first_favourite,
+    laws_after,
+    powers,
+)
+from finimem.papers.tanaka_inada.formulas import checked_pairs, limit_law, log_rejection
+
+_PRECISION = 44
+"""Leading bits of n that are searched. The error's own rounding would decide any others."""
+_FINE_GRID, _COARSE_GRID = 2001, 21
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A block of n `subblocks` of s `pairs`, with its error for each coin being the match."""
+
+    pairs: int
+    subblocks: int
+    errors: tuple[float, ...]
+
+    @property
+    def tosses(self) -> int:
+        return 2 * self.pairs * self.subblocks
+
+
+@dataclass(frozen=True, eq=False)
+class _Cases:
+    """Sets of coins by [case, coin], and the bias of the given coin in each."""
+
+    coins: Floats
+    given: Floats
+
+    @property
+    def wrong(self) -> Bools:
+        return np.not_equal(self.coins, self.given[:, None])
+
+    def rates(self, pairs: int) -> Floats:
+        return log_rejection(self.coins, self.given, pairs)
+
+    def errors(self, laws: Floats) -> Floats:
+        return np.asarray(np.sum(laws, axis=1, where=self.wrong))
+
+    def where(self, kept: ArrayLike) -> "_Cases":
+        return _Cases(self.coins[np.asarray(kept)], self.given[np.asarray(kept)])
+
+
+def describe_block(coins: ArrayLike, pairs: int, subblocks: int) -> Plan:
+    """A block of a given size, with its exact errors."""
+    return Plan(pairs, subblocks, tuple(block_errors(coins, pairs, subblocks).tolist()))
+
+
+def plan(coins: ArrayLike, error: float) -> Plan:
+    """The block of fewest tosses whose error is at most `error`, whichever coin is the match."""
+    biases = checked_coins(coins)
+    cases = _Cases(np.tile(biases, (len(biases), 1)), biases)
+    return describe_block(biases, *_cheapest(lambda _: cases, error))
+
+
+def describe_block_for_gap(count: int, gap: float, pairs: int, subblocks: int) -> Plan:
+    """A block of a given size, with its worst errors over coins that differ by at least `gap`."""
+    cases = _hardest(count, gap, checked_pairs(pairs))
+    errors = cases.errors(laws_after(cases.rates(pairs), checked_subblocks(subblocks)))
+    moved = cases.wrong[:, 0]
+    worst = (errors[~moved].max(), *[errors[moved].max()] * (count - 1))
+    return Plan(pairs, subblocks, tuple(min(float(error), 1.0) for error in worst))
+
+
+def plan_for_gap(count: int, gap: float, error: float) -> Plan:
+    """The cheapest block for `count` coins of unknown biases that differ by at least `gap`.
+
+    The worst case is found numerically: the other coins crowd as closely round the match as they
+    can, its bias runs over a grid, and the block starts with the wrong coin that is hardest to
+    reject or with the match itself.
+    """
+    size = _cheapest(lambda pairs: _hardest(count, gap, pairs), error)
+    return describe_block_for_gap(count, gap, *size)
+
+
+def check_gap(count: int, gap: float) -> None:
+    require_within(require_count(count, "count", least=2), MOST_COINS, "count")
+    require_in("gap", gap, 0, 1, "(]")
+    if gap * (count - 1) > 1 + 1e-9:
+        raise InputError(f"{count} biases from 0 to 1 cannot all differ by {gap}")
+
+
+def check_target(error: float) -> None:
+    require_in("error", error, 1e-200, 0.5, "[)")
+
+
+def _hardest(count: int, gap: float, pairs: int) -> _Cases:
+    check_gap(count, gap)
+    # Swapping heads and tails changes nothing, so half the range will do.
+    lattice = np.arange(0, 0.5 + gap, gap)[:count].clip(max=1)
+    fine = _crowded(count, gap, pairs, np.union1d(np.linspace(0, 0.5, _FINE_GRID), lattice))
+    limit = fine.errors(limit_law(fine.rates(pairs)))
+    slowest = fine.rates(pairs)[:, 1]
+    spread = np.linspace(0, len(limit) - 1, _COARSE_GRID).astype(int)
+    cases = fine.where(np.union1d(spread, [limit.argmax(), slowest.argmin()]))
+    return _Cases(np.vstack((cases.coins, np.roll(cases.coins, -1, 1))), np.tile(cases.given, 2))
+
+
+def _crowded(count: int, gap: float, pairs: int, given: Floats) -> _Cases:
+    """For each bias that leaves room for them: the match, then the others, hardest first."""
+    steps = np.arange(1, count)
+    places = given[:, None] + gap * np.append(steps, -steps)
+    inside = np.abs(places - 0.5) <= 0.5 + 1e-9
+    places = places.clip(0, 1)
+    order = np.argsort(np.where(inside, log_rejection(places, given, pairs), np.inf), axis=1)
+    coins = np.column_stack((given, np.take_along_axis(places, order[:, : count - 1], axis=1)))
+    return _Cases(coins, given).where(inside.sum(axis=1) >= count - 1)
+
+
+def _cheapest(cases_at: Callable[[int], _Cases], target: float) -> tuple[int, int]:
+    """With a wrong first favourite the error falls to its limit as n grows; otherwise it rises."""
+    check_target(target)
+
+    def can_reach(pairs: int) -> bool:
+        cases = cases_at(pairs)
+        limit = cases.errors(limit_law(cases.rates(pairs)))
+        return bool((limit[cases.wrong[:, 0]] < target * (1 - 1e-9)).all())
+
+    best: tuple[int, int] | None = None
+    for pairs in range(bisect_left(range(MOST_PAIRS + 1), True, 1, key=can_reach), MOST_PAIRS + 1):
+        cases = cases_at(pairs)
+        falling = cases.where(cases.wrong[:, 0])
+        if not len(falling.given):
+            return 1, 1
+        if best and _is_hopeless(falling, pairs, best[0] * best[1] // pairs, target):
+            break
+        subblocks = _fewest_subblocks(falling, pairs, target)
+        rising = cases.where(~cases.wrong[:, 0])
+        fits = (rising.errors(laws_after(rising.rates(pairs), subblocks)) <= target).all()
+        if fits and (best is None or pairs * subblocks < best[0] * best[1]):
+            best = pairs, subblocks
+    if best is None:
+        raise InputError(
+            f"the biases are too close: an error of {target} needs over {MOST_PAIRS:,} pairs"
+        )
+    return best
+
+
+def _is_hopeless(cases: _Cases, pairs: int, subblocks: int, target: float) -> bool:
+    """Whether even reaching the match is too unlikely, as it then is for all larger s too."""
+    if subblocks == 0:
+        return True
+    rates = np.where(cases.wrong, cases.rates(pairs), -np.inf)
+    return bool(cases.errors(laws_after(rates, subblocks)).max() > target)
+
+
+def _fewest_subblocks(cases: _Cases, pairs: int, target: float) -> int:
+    """The least n that meets the target, one binary digit after another."""
+    rates = cases.rates(pairs)
+    law, too_few = first_favourite(rates), 0
+    lower: deque[Power] = deque(maxlen=_PRECISION)
+    for power in powers(rates):
+        lower.appendleft(power)
+        if cases.errors(power.after(law)).max() <= target:
+            break
+    # The margin keeps the error below the target when it is computed afresh.
+    for power in lower:
+        later = power.after(law)
+        if cases.errors(later).max() > target * (1 - 1e-12):
+            law, too_few = later, too_few + (1 << power.doublings)
+    return too_few + (1 << lower[-1].doublings)

@@ -1,0 +1,129 @@
+import tracemalloc
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from oracles import dense_chain, discounted_value, random_controller, random_problem
+
+import finimem as fm
+from finimem.analysis import simulation_tables
+from finimem.analysis.simulation import simulate
+from finimem.catalogue.coins import coin_test, two_armed
+from finimem.chains.phases import joint_phases
+
+
+@pytest.fixture(params=[True, False], ids=["one draw a step", "two draws a step"])
+def either_layout(request, monkeypatch):
+    monkeypatch.setattr(simulation_tables, "_is_worth_assembling", lambda _: request.param)
+
+
+def random_pair(seed):
+    rng = np.random.default_rng(seed)
+    problem = random_problem(rng, states=4, actions=3)
+    return problem, random_controller(rng, problem)
+
+
+def leaky(chance):
+    """Guesses right until, with this chance a step, it goes wrong for good."""
+    return coin_test(prior=1), fm.controller_from_names(
+        ["coin1", "coin2"],
+        ["tail", "head"],
+        act={"right": "coin1", "wrong": "coin2"},
+        update=lambda n, *_: {"right": 1 - chance, "wrong": chance} if n == "right" else "wrong",
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mean_and_curve_agree_with_the_dense_chain(either_layout, seed):
+    problem, rule = random_pair(seed)
+    result = simulate(problem, rule, steps=200, runs=5000, seed=seed)
+    assert result.mean == pytest.approx(discounted_value(problem, rule, 0.9), abs=4 * result.stderr)
+    assert result.truncation < 1e-7
+    law, matrix, reward = dense_chain(problem, rule)
+    paid = [law @ np.linalg.matrix_power(matrix, t) @ reward for t in range(200)]
+    exact = [np.mean(window) for window in np.split(paid, result.curve.steps[:-1])]
+    assert (np.abs(result.curve.mean - exact) <= 4.5 * result.curve.stderr + 1e-12).all()
+
+
+@pytest.mark.parametrize("criterion", [fm.Average(), fm.Horizon(30), fm.Horizon(30, 0.5)])
+def test_every_criterion(criterion):
+    problem, rule = random_pair(5)
+    result = simulate(problem, rule, steps=20_000, runs=100, criterion=criterion)
+    exact = fm.evaluate(problem, rule, criterion).value
+    assert result.mean == pytest.approx(exact, abs=4 * result.stderr)
+
+
+def test_terminal_states_end_a_run(either_layout):
+    problem = fm.problem_from_names(
+        ["on", "off"],
+        ["go"],
+        ["tick"],
+        transition=lambda *_: {"on": 0.75, "off": 0.25},
+        emission=lambda *_: "tick",
+        reward=lambda *_: 1.0,
+        terminal=["off"],
+    )
+    result = simulate(problem, fm.uniform(problem), steps=99, runs=9999, criterion=fm.Horizon(99))
+    assert result.mean == pytest.approx(4, abs=4 * result.stderr)
+    assert result.stderr == pytest.approx((12 / 9999) ** 0.5, rel=0.1)
+
+
+def test_one_seed_gives_one_answer_whatever_the_jobs():
+    problem, rule = random_pair(0)
+    one, many = (simulate(problem, rule, steps=50, runs=9000, jobs=jobs) for jobs in (1, 3))
+    assert (one.mean, one.stderr) == (many.mean, many.stderr)
+    assert np.array_equal(one.curve.mean, many.curve.mean)
+    assert simulate(problem, rule, steps=50, runs=9000, seed=1).mean != one.mean
+
+
+@pytest.mark.parametrize("chance", [1e-9, 1e-12, 1e-15])
+def test_tables_hold_rare_transitions(chance):
+    """Counts the 64-bit words that lead to each state."""
+    phases = joint_phases(*leaky(chance))
+    tables = simulation_tables.walk_tables(phases, verdicts=False)
+    right, wrong = map(int, tables.handles)
+    first, size = right >> 32, (right & 0xFFFFFFFF) // 4 + 1
+    words = sum(
+        threshold * (below == wrong) + (2**64 - threshold) * (above == wrong)
+        for threshold, below, above, _ in tables.cells[first:].reshape(-1, 4)[:size].tolist()
+    )
+    assert float(Fraction(words, size * 2**64)) == pytest.approx(chance, abs=2**-63, rel=1e-12)
+
+
+def test_rare_transitions_happen_as_often_as_they_should():
+    steps, runs = 20_000, 4000
+    result = simulate(*leaky(1e-6), steps=steps, runs=runs)
+    assert 1 - result.mean == pytest.approx(1e-6 * steps / 2, abs=4 * result.stderr)
+    assert 0 < result.stderr < 0.002
+    assert simulate(*leaky(1e-12), steps=steps, runs=runs).mean == 1
+
+
+def test_memory_does_not_grow_with_steps():
+    def peak(steps):
+        tracemalloc.start()
+        simulate(two_armed(), fm.uniform(two_armed()), steps=steps, runs=1)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(10)
+    assert peak(10**7) < 1.5 * peak(10**5)
+
+
+def test_one_run_has_no_standard_error():
+    assert np.isnan(simulate(*random_pair(0), steps=1, runs=1).stderr)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"steps": 0}, "steps must be"),
+        ({"steps": 5, "runs": 1.5}, "runs must be"),
+        ({"steps": 10**20}, "past the limit"),
+        ({"steps": 5, "criterion": fm.Horizon(6)}, "too short"),
+        ({"steps": 5, "verdicts": True}, "no verdicts"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(fm.InputError, match=message):
+        simulate(*random_pair(0), **settings)
