@@ -8,6 +8,7 @@ import pytest
 import finimem as fm
 from finimem.formats.controller_file import save_controller
 from finimem.formats.pomdp import write_pomdp
+from finimem.papers.li_majumdar import optimum
 from finimem.studies.sweep import sweep
 
 GRID = {"prior": "0:1:5", "minus": [0, 0.5]}
@@ -194,3 +195,23 @@ def test_a_bad_grid_is_refused_before_anything_is_written(cli, tmp_path, argumen
     )
     assert (done.code, out.exists()) == (2, False)
     assert cause in done.err
+
+
+def test_solving_gives_the_regions_of_proposition_1_and_its_probabilities(tmp_path):
+    vary = {"prior": [0.27, *np.linspace(0.05, 0.95, 5)], "q": "0.6,0.8"}
+    found = sweep("solve", "safe-risky", memories="window:1", vary=vary, out=tmp_path / "a", jobs=1)
+    paper = optimum(found["prior"], found["q"], 0.9)
+    assert set(paper.region) == {1, 2, 3, 4}
+    assert found["value"] == pytest.approx(paper.value, abs=1e-7)
+    assert found["P(risky | null)"].tolist() == (paper.region > 1).tolist()
+    expected = np.where(paper.region > 1, paper.random_only.minus, np.nan)
+    assert found["P(risky | risky:minus)"] == pytest.approx(expected, abs=1e-4, nan_ok=True)
+    assert "bound" not in found.columns
+    # Columns that first appear at a later point survive the file.
+    again = sweep("solve", "safe-risky", memories="window:1", vary=vary, out=tmp_path / "a")
+    assert (again.resumed, again.rows) == (12, found.rows)
+
+
+def test_a_moore_class_gives_its_actions():
+    found = sweep("solve", "absent-minded-driver", memories="moore:1")
+    assert found["P(continue | 0)"] == pytest.approx([2 / 3], abs=1e-5)

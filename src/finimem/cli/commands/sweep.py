@@ -33,6 +33,7 @@ def sweep(
     ] = None,
     deterministic: options.Deterministic = False,
     time_limit: options.TimeLimit = None,
+    effort: options.Effort = 1.0,
     bound: Annotated[bool, typer.Option("--bound", help="Add the full-memory bound.")] = False,
     prove: Annotated[bool, typer.Option("--prove", help="Add the bound for the class.")] = False,
     test: Annotated[
@@ -64,7 +65,12 @@ def sweep(
     axes = _axes(vary or [])
     given = {"deterministic": deterministic, "bound": bound, "prove": prove, "seed": seed}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value}
-    optional = {"time_limit": time_limit, "test": test, "beliefs": beliefs}
+    optional = {
+        "time_limit": time_limit,
+        "effort": None if effort == 1 else effort,
+        "test": test,
+        "beliefs": beliefs,
+    }
     settings |= {name: value for name, value in optional.items() if value is not None}
     cluster = nullcontext() if scheduler is None else cluster_executor(scheduler)
     try:

@@ -1,13 +1,23 @@
 """What a sweep can ask at a point. Each question holds its settings, and answers with a row."""
 
+import math
 from dataclasses import dataclass
+from itertools import product
+from typing import cast
 
 from finimem.analysis.evaluation import evaluate
+from finimem.catalogue.ranges import require_in
+from finimem.limits import require_count
 from finimem.loading import load_problem, load_rule
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
+from finimem.model.memory import Memory, MemoryClass
 from finimem.model.problem import Problem
+from finimem.search.result import Result
+from finimem.search.solving import solve
 from finimem.studies.sweeps.grid import Point, Row
+
+_MOST_CHOICES = 64
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,88 @@ class Evaluate:
         return {"criterion": str(criterion), "value": value}
 
 
-QUESTIONS = {"evaluate": Evaluate}
+@dataclass(frozen=True)
+class _Search:
+    """Settings of `solve`. Every point has the same seed, and one core."""
+
+    deterministic: bool = False
+    time_limit: float | None = None
+    seed: int = 0
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_count(self.seed, "seed", least=0)
+        require_in("effort", self.effort, 0, math.inf, "()")
+        if self.time_limit is not None:
+            require_in("the time limit", self.time_limit, 0, math.inf, "()")
+
+    def best(self, point: Point, bound: bool = False, prove: bool = False) -> Result:
+        problem, criterion = _setting(point)
+        return solve(
+            problem,
+            cast(Memory, point.memory),
+            criterion,
+            deterministic=self.deterministic,
+            time_limit=self.time_limit,
+            seed=self.seed,
+            effort=self.effort,
+            jobs=1,
+            bound=bound,
+            prove=prove,
+        )
+
+
+@dataclass(frozen=True)
+class Solve(_Search):
+    """The best rule in each class."""
+
+    bound: bool = False
+    prove: bool = False
+
+    takes = ("memories",)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        always = [
+            "criterion",
+            "value",
+            "memory_states",
+            "moore_states",
+            "deterministic",
+            "status",
+            "ridge",
+        ]
+        return (*always, *("bound", "gap") * self.bound, *("class_bound",) * self.prove)
+
+    def __call__(self, point: Point) -> Row:
+        result = self.best(point, self.bound, self.prove)
+        row = {name: getattr(result, name) for name in (*self.columns, "mixing_time")}
+        return row | {"criterion": str(result.criterion)} | _probabilities(result, point.memory)
+
+
+QUESTIONS = {"solve": Solve, "evaluate": Evaluate}
+
+
+def _probabilities(result: Result, memory: Memory | None) -> Row:
+    """A small class's choices, as "P(option | place)". A place that cannot occur has none."""
+    rule, choices = result.controller, result.choices
+    if not isinstance(memory, MemoryClass) or result.memory_states * rule.n_actions > _MOST_CHOICES:
+        return {}
+    if choices is None:
+        act = rule.act.to_dense()
+        return {
+            f"P({action} | {state})": act[n, a]
+            for (n, state), (a, action) in product(enumerate(rule.states), enumerate(rule.actions))
+        }
+    wiring = memory.wiring(result.problem)
+    if len(wiring.option_target) > _MOST_CHOICES:
+        return {}
+    return {
+        f"P({option} | {name})": choices[name].get(option, 0.0)
+        for place in range(wiring.n_places)
+        if (name := wiring.place_name(place)) in choices
+        for option in wiring.option_names(place)
+    }
 
 
 def _setting(point: Point) -> tuple[Problem, Criterion]:
