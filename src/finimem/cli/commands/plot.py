@@ -1,0 +1,102 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from finimem.cli import options
+from finimem.cli.app import app
+from finimem.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+plot_app = typer.Typer(no_args_is_help=True, help="Draw a plot, as SVG, PDF or PNG.")
+app.add_typer(plot_app, name="plot")
+
+Picture = Annotated[str, typer.Option("--out", metavar="FILE", help="An .svg, .pdf or .png file.")]
+Quality = Annotated[float, typer.Option("--q", help="The chance that a good arm pays +1.")]
+Patience = Annotated[float, typer.Option("--discount", help="The discount factor.")]
+
+
+@contextmanager
+def _axes_saved_to(out: str) -> Iterator["Axes"]:
+    from finimem.formats.files import check_writable
+    from finimem.views.figures import detached_axes, figure_format, save_plot
+
+    figure_format(out)
+    check_writable(out)
+    yield (ax := detached_axes())
+    save_plot(ax, out)
+
+
+@plot_app.command()
+def regions(
+    out: Picture,
+    x: Annotated[str, typer.Option(help="prior, q or discount.")] = "prior",
+    y: Annotated[str, typer.Option(help="Another of the three.")] = "q",
+    prior: Annotated[float, typer.Option(help="The chance that the risky arm is good.")] = 0.5,
+    q: Quality = 0.7,
+    discount: Patience = 0.9,
+) -> None:
+    """The four regions of Li and Majumdar, over two parameters."""
+    from finimem.views.plots_papers import plot_regions
+
+    with _axes_saved_to(out) as ax:
+        plot_regions(x, y, prior=prior, q=q, discount=discount, ax=ax)
+
+
+@plot_app.command()
+def prior(out: Picture, q: Quality = 0.7, discount: Patience = 0.9) -> None:
+    """Value against the prior, for short memory, forgetting and full memory."""
+    from finimem.views.plots_papers import plot_value_by_prior
+
+    with _axes_saved_to(out) as ax:
+        plot_value_by_prior(q, discount, ax=ax)
+
+
+@plot_app.command()
+def matching(
+    out: Picture,
+    coins: Annotated[str, typer.Option(metavar="P,P,...", help="The biases.")] = "0.7,0.5,0.3",
+    error: Annotated[float, typer.Option(help="The target error.")] = 0.01,
+) -> None:
+    """Coin-matching error against tosses."""
+    from finimem.views.plots_papers import plot_matching_error
+
+    try:
+        biases = [float(bias) for bias in coins.split(",")]
+    except ValueError:
+        raise InputError(f"--coins is {coins!r}; expected biases such as 0.7,0.5,0.3") from None
+    with _axes_saved_to(out) as ax:
+        plot_matching_error(biases, error, ax=ax)
+
+
+@plot_app.command()
+def learning(
+    problem: options.ProblemArgument,
+    rules: Annotated[list[str], typer.Argument(metavar="RULE...", help="The rules to compare.")],
+    out: Picture,
+    steps: Annotated[int, typer.Option(help="Steps in each run.")] = 1000,
+    runs: Annotated[int, typer.Option(help="Independent runs of each rule.")] = 10_000,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+) -> None:
+    """Simulated learning curves, with 95% bands."""
+    from finimem.analysis.simulation import simulate
+    from finimem.loading import load_problem, load_rule
+    from finimem.model.criterion import Average
+    from finimem.views.plots import plot_learning_curves
+
+    with _axes_saved_to(out) as ax:
+        model = load_problem(problem)
+        loaded = {rule: load_rule(rule, model, model.criterion or Average()) for rule in rules}
+        simulations = {
+            name: simulate(
+                model, rule, steps=steps, runs=runs, criterion=Average(), seed=seed, jobs=jobs
+            )
+            for name, rule in loaded.items()
+        }
+        plot_learning_curves(simulations, ax=ax)
+        if model.costs:
+            ax.set_ylabel("cost per step")
