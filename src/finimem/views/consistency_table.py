@@ -1,0 +1,60 @@
+"""A test of time consistency, for the terminal."""
+
+from collections.abc import Mapping
+
+from rich.table import Table
+
+from finimem.studies.consistency_report import Consistency, StateVerdict
+from finimem.views.terminal import table
+from finimem.views.text import lottery_text, printable, probability_text
+
+HEADINGS = ("memory state", "how often", "belief", "prescribed", "preferred", "gain")
+_MOST_ROWS = 60
+_LIKELIEST = 3
+
+
+def consistency_headline(result: Consistency) -> str:
+    failed = sum(not state.consistent for state in result.states)
+    verdict = f"inconsistent at {failed} of {len(result.states)}" if failed else "consistent"
+    settings = f"{result.test} test, {result.beliefs} beliefs, {result.memory}, {result.criterion}"
+    return printable(f"{verdict}  ({settings})")
+
+
+def consistency_rows(result: Consistency) -> list[tuple[str, ...]]:
+    """The cells under `HEADINGS`. Of a long list, the rows with the largest gains."""
+    states = result.states
+    ranked = sorted(
+        range(len(states)), key=lambda n: (states[n].consistent, -(states[n].gain or 0))
+    )
+    return [_cells(states[n]) for n in sorted(ranked[:_MOST_ROWS])]
+
+
+def consistency_table(result: Consistency) -> Table:
+    return table(HEADINGS, consistency_rows(result))
+
+
+def consistency_notes(result: Consistency) -> list[str]:
+    hidden = len(result.states) - _MOST_ROWS
+    more = [f"{hidden} rows with smaller gains are left out; --json has them all."] * (hidden > 0)
+    return [*map(printable, result.notes), *more]
+
+
+def _cells(state: StateVerdict) -> tuple[str, ...]:
+    often = f"{100 * state.frequency:.4g}%" if state.frequency else ""
+    if state.visits is not None:
+        count = f"{state.visits:.4g} visit" + "s" * (f"{state.visits:.4g}" != "1")
+        often = f"{often} ({count})" if often else count
+    change = ("the same", "0")
+    if not state.consistent:
+        again = state.preferred == state.prescribed
+        change = (
+            "the same, then another plan" if again else lottery_text(state.preferred),
+            "no rule of the class opens so" if state.gain is None else f"{state.gain:.6g}",
+        )
+    return (state.state, often, _belief_text(state.belief), lottery_text(state.prescribed), *change)
+
+
+def _belief_text(belief: Mapping[str, float]) -> str:
+    shown = sorted(belief, key=lambda name: -belief[name])[:_LIKELIEST]
+    parts = [f"{name} {probability_text(belief[name])}" for name in belief if name in shown]
+    return ", ".join(parts + [f"{len(belief) - len(shown)} more"] * (len(belief) > len(shown)))
