@@ -176,20 +176,33 @@ def test_optima_match_numerical_maximisation(seed):
     rng = np.random.default_rng(seed)
     q, discount = rng.uniform([0.55, 0.5], [0.95, 0.97])
     limits = lm.thresholds(q, discount)
-    edges = [limits.zero, limits.star, limits.one, lm.forgetting_limit(q, discount), 1]
+    edges = [limits.zero, limits.star, limits.one, lm.forgetting_range(q, discount)[1], 1]
     at = (rng.uniform(*edges[seed % 4 :][:2]), q, discount)
-    plain, alone, joint = lm.optimum(*at), lm.best_recording(*at), lm.best_manipulation(*at)
+    plain, alone, joint = lm.optimum(*at), lm.best_recording(*at), lm.hopeful_manipulation(*at)
     assert plain.value == pytest.approx(climbed(lambda x: chain_value(x, *at), 4, rng), abs=1e-7)
     beta = np.array(plain.random_only)
     expected = climbed(lambda x: chain_value(beta, *at, x), 3, rng)
     assert alone.value == pytest.approx(expected, abs=1e-7)
-    assert joint.value > climbed(lambda x: chain_value(x[:4], *at, x[4:]), 7, rng) - 1e-9
+    assert joint.value > climbed(lambda x: chain_value([1, 1, *x[:2]], *at, x[2:]), 5, rng) - 1e-9
+    anything = climbed(lambda x: chain_value(x[:4], *at, x[4:]), 7, rng)
+    assert lm.best_manipulation(*at).value > anything - 1e-9
     assert joint.value == pytest.approx(chain_value(joint.beta, *at, joint.gamma), abs=1e-11)
     assert (alone.gain > 0, joint.gain > 0) == (seed % 4 == 1, seed % 4 in (1, 2))
     assert joint.gamma.minus >= joint.gamma.plus == (joint.gain == 0)
     assert (joint.k > plain.k) == (joint.gain > 0)
     rule = joint.beta.rule(joint.gamma)
     assert fm.evaluate(fm.safe_risky(*at), rule).value == pytest.approx(joint.value)
+
+
+def test_a_wary_start_beats_the_papers_structure():
+    at = (0.4, 0.7, 0.99)
+    best = lm.best_manipulation(*at)
+    assert best.value == pytest.approx(chain_value(best.beta, *at, best.gamma))
+    assert best.value > 1.3 * lm.hopeful_manipulation(*at).value
+    assert best.gamma.minus < best.gamma.plus
+    low, high = lm.forgetting_range(0.7, 0.9)
+    priors = [low - 1e-4, low + 1e-4, high - 1e-4, high + 1e-4]
+    assert (lm.best_manipulation(priors, 0.7, 0.9).gain > 0).tolist() == [False, True, True, False]
 
 
 def test_inconsistent_range_grows():

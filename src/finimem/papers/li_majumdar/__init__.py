@@ -20,8 +20,10 @@ from finimem.papers.li_majumdar.forgetting import (
     Manipulation,
     best_manipulation,
     best_recording,
-    forgetting_limit,
+    forgetting_range,
+    hopeful_manipulation,
     pure_experimentation_gain,
+    wary_manipulation,
 )
 from finimem.papers.li_majumdar.optima import (
     Optimum,
@@ -54,13 +56,15 @@ __all__ = [
     "best_recording",
     "consistent_beliefs",
     "experimentation",
-    "forgetting_limit",
+    "forgetting_range",
     "full_memory",
     "gradient",
+    "hopeful_manipulation",
     "inconsistent_range",
     "is_time_consistent",
     "optimum",
     "pure_experimentation_gain",
     "thresholds",
     "value",
+    "wary_manipulation",
 ]

@@ -1,13 +1,22 @@
 """Section 5: keeping the null memory instead of recording an outcome.
 
-The paper takes β_∅ = β₊ = 1 and shows that γ₊ is 0 or 1 with γ₋ ≥ γ₊, so forgetting pays only
-with γ₊ = 0. The rest of the optimum, which it leaves open, has a closed form. Write x = (1 − δ)K
-and c = δ Pr[−] / (1 − δ). The discounted share of the periods spent on the safe arm is then
+Write x = (1 − δ)K, c = δ Pr[−] / (1 − δ) for each quality of the arm, and
+R(x) = (1 + cₗx) / (1 + cₕx), which rises with x. There are two ways to gain.
 
-    c (1 + c) · x / (1 + cx) · γ₋ / (1 + cγ₋).
+*Hopeful*, the paper's: β_∅ = β₊ = 1 and γ₊ = 0, so that the null memory is the most favourable
+one. The discounted share of the periods spent on the safe arm is
 
-With R(x) = (1 + cₗx) / (1 + cₕx), which rises with x, and η₂ from `forgetting_limit`, the
-first-order conditions for γ₋ and x are R(x) R(γ₋)² = R(x)² R(γ₋) = odds(η₂) / odds(η).
+    c (1 + c) · x / (1 + cx) · γ₋ / (1 + cγ₋),
+
+so the first-order conditions are R(x) R(γ₋)² = R(x)² R(γ₋) = odds(η₂) / odds(η).
+
+*Wary*, which the paper's assumption β_∅ = 1 hides: β₊ = γ₊ = 1 and γ₋ = 0, so that the null memory
+means "no plus yet", and is the least favourable one. With β_c = 0, γ_c = 1 and x = 1 − β₋, the
+share spent on the risky arm is
+
+    β_∅ / (1 − δ Pr[−] β_∅) · (1 − δ Pr[−] β₋) / (1 + cx).
+
+With A(z) = (1 − δ(1 − q)z) / (1 − δqz), the conditions are odds(η) R(x)³ = A(β₋) = R(x) A(β_∅).
 """
 
 from dataclasses import dataclass
@@ -25,6 +34,7 @@ from finimem.papers.li_majumdar.parameters import (
 )
 from finimem.papers.li_majumdar.strategies import (
     Arm,
+    Numbers,
     Recording,
     Strategy,
     arms,
@@ -32,12 +42,14 @@ from finimem.papers.li_majumdar.strategies import (
     value,
 )
 
+_BISECTIONS = 90
+
 
 @dataclass(frozen=True)
 class Manipulation:
     """A strategy that may forget, with its W(β; γ) / δ, its K, and its gain on Proposition 1.
 
-    Any β with the same K does as well; this is the one with β_c = 0.
+    Of a ridge of strategies that do equally well, this is the one with β_c = 0.
     """
 
     beta: Strategy
@@ -47,10 +59,16 @@ class Manipulation:
     gain: Floats
 
 
-def forgetting_limit(q: ArrayLike, discount: ArrayLike) -> Floats:
-    """η₂ > η₁, with odds q(1 − δ + δq) / ((1 − q)(1 − δq)). Forgetting pays if η_* < η < η₂."""
-    limit: Floats = expit(_limit_log_odds(*signal_and_discount(q, discount)))
-    return limit
+def forgetting_range(q: ArrayLike, discount: ArrayLike) -> tuple[Floats, Floats]:
+    """The priors below and above which forgetting gains nothing.
+
+    The lower, under η₀, has the odds ((1 − q + sq) / (q + s(1 − q)))², with s² = 1 − δ. The upper,
+    η₂ > η₁, has the odds q(1 − δ + δq) / ((1 − q)(1 − δq)).
+    """
+    q, discount = signal_and_discount(q, discount)
+    root = np.sqrt(1 - discount)
+    low = expit(-2 * _log_r(1 / (root * (1 + root)), q, discount))
+    return low, expit(_limit_log_odds(q, discount))
 
 
 def best_recording(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manipulation:
@@ -64,10 +82,11 @@ def best_recording(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manip
     return _manipulation(plain, plain.random_only, plain.k, recorded, q)
 
 
-def best_manipulation(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manipulation:
-    """The joint optimum over (β, γ): γ₊ = 0 and γ₋ = (1 − δ)K, where R(γ₋)³ = odds(η₂) / odds(η).
+def hopeful_manipulation(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manipulation:
+    """The optimum over (β, γ) of the paper's kind, with γ₊ = 0 ≤ γ₋ and K above K(η).
 
-    Outside (η_*, η₂) it is Proposition 1's strategy, and records everything.
+    It has γ₋ = (1 − δ)K and R(γ₋)³ = odds(η₂) / odds(η). Outside (η_*, η₂) it is Proposition 1's
+    strategy, and records everything.
     """
     prior, q, discount = parameters(prior, q, discount)
     plain, log_odds = optimum(prior, q, discount), _limit_log_odds(q, discount)
@@ -77,6 +96,45 @@ def best_manipulation(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Ma
     beta = beta._replace(minus=np.where(pays, 1 - share, beta.minus)[()])
     k = np.where(pays, share / (1 - discount), plain.k)[()]
     return _manipulation(plain, beta, k, np.where(pays, share, 1), q)
+
+
+def wary_manipulation(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manipulation:
+    """The best strategy with β₊ = γ₊ = γ_c = 1 and β_c = γ₋ = 0. Its gain can be negative."""
+    prior, q, discount = parameters(prior, q, discount)
+    log_odds, spread = logit(prior), discount * (2 * q - 1)
+
+    def log_a(z: Floats) -> Floats:
+        return np.log1p(spread * z / (1 - discount + discount * (1 - q + q * (1 - z))))
+
+    low, high = np.zeros_like(prior), np.ones_like(prior)
+    for _ in range(_BISECTIONS):
+        x = (low + high) / 2
+        below = log_odds + 3 * _log_r(x / (1 - discount), q, discount) < log_a(1 - x)
+        low, high = np.where(below, x, low), np.where(below, high, x)
+    k, ones = low / (1 - discount), np.ones_like(prior)[()]
+    excess = np.expm1(np.maximum(log_a(1 - low) - _log_r(k, q, discount), 0))
+    null = np.where(low > 0, np.minimum(excess / (spread + discount * q * excess), 1), 1)[()]
+    beta, gamma = Strategy(null, ones, 1 - low, 0 * ones), Recording(ones, 0 * ones, ones)
+    worth = value(beta, prior, q, discount, gamma)
+    return Manipulation(beta, gamma, worth, k, worth - optimum(prior, q, discount).value)
+
+
+def best_manipulation(prior: ArrayLike, q: ArrayLike, discount: ArrayLike) -> Manipulation:
+    """The joint optimum over all seven parts of (β, γ): the hopeful or the wary one.
+
+    That no third kind does better is a numerical finding, and not proved.
+    """
+    hopeful, wary = hopeful_manipulation(prior, q, discount), wary_manipulation(prior, q, discount)
+    is_wary = (wary.value > hopeful.value) & (wary.k > 0) & (wary.beta.null > 0)
+
+    def better(if_wary: Numbers, if_hopeful: Numbers) -> Floats:
+        return np.where(is_wary, if_wary, if_hopeful)[()]
+
+    return Manipulation(
+        Strategy(*map(better, wary.beta, hopeful.beta)),
+        Recording(*map(better, wary.gamma, hopeful.gamma)),
+        *map(better, (wary.value, wary.k, wary.gain), (hopeful.value, hopeful.k, hopeful.gain)),
+    )
 
 
 def pure_experimentation_gain(
