@@ -130,3 +130,31 @@ def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(fm.InputError, match="svg, png, pdf, dot"):
         save_diagram(HESITANT, tmp_path / "rule.jpg")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("problem", [BANDIT, None])
+def test_a_mealy_rule_is_drawn_on_its_own_states(problem):
+    wiring = fm.Mealy(2).wiring(BANDIT)
+    chosen = {"start": {"risky>0": 1}, "0|plus": {"risky>0": 1}}
+    chosen["0|minus"] = {"risky>0": 0.25, "safe>1": 0.75}
+    choices = [
+        chosen.get(wiring.place_name(place), {"safe>1": 1}).get(option, 0.0)
+        for place in range(wiring.n_places)
+        for option in wiring.option_names(place)
+    ]
+    rule = wiring.controller(np.array(choices, float)).restricted_to(np.array([0, 1, 2, 6]))
+    edges = parts(diagram_svg(rule, problem), "edge")
+    assert {ends: texts(edge) for ends, edge in edges.items()} == {
+        "n0->n1": ["risky"],
+        "n1->n1": ["plus / risky", "minus / risky (0.25)"],
+        "n1->n2": ["minus / safe (0.75)"],
+        "n2->n2": ["none / safe"],
+    }
+
+
+def test_states_that_are_only_named_like_a_mealy_rule_are_drawn_as_they_are():
+    names = {"start": "risky", "0|plus": "risky", "0|minus": "safe"}
+    rule = fm.controller_from_names(
+        BANDIT.actions, BANDIT.observations, act=names, update=lambda *_: "0|minus"
+    )
+    assert "0|minus" in diagram_svg(rule, BANDIT)

@@ -13,7 +13,15 @@ from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 from finimem.views.graphviz import layout, rendered
-from finimem.views.rule_graph import Node, RuleGraph, names_text, rule_graph, share_text
+from finimem.views.mealy_graph import mealy_graph
+from finimem.views.rule_graph import (
+    Node,
+    RuleGraph,
+    fitted_with_visits,
+    moore_graph,
+    names_text,
+    share_text,
+)
 from finimem.views.text import printable, probability_text
 
 FORMATS = ("svg", "png", "pdf", "dot")
@@ -21,7 +29,7 @@ _ARROWS = 60
 """More arrows than this cannot be followed by eye, so the rarer moves are written in the boxes."""
 _LINES = 16
 _LINE_LENGTH = 28
-_LONGEST_NAME = 200
+_LONGEST_TEXT = 600
 _FONT = "Helvetica,Arial,sans-serif"
 _GREY = "#4a5560"
 _DARKEST = (0x7F, 0xB3, 0xE0)
@@ -39,12 +47,13 @@ def save_diagram(
     """Write the state diagram as svg, png, pdf or dot: `to`, or else the suffix of `path`.
 
     With a problem, states are shaded by how often they occur under the criterion, and what cannot
-    occur is left out. Past 30 states, it shows the most visited and a note.
+    occur is left out. Past 30 states, it shows the most visited and a note. A rule from a
+    Mealy class is drawn on its own states, with the actions on the arrows.
     """
     kind = to or suffix_of(path).lstrip(".")
     if kind not in FORMATS:
         raise InputError(f"cannot draw {path} as {kind!r}; expected one of {', '.join(FORMATS)}")
-    source = _fitted_dot(rule_graph(controller, problem, criterion))
+    source = _fitted_dot(_graph(controller, problem, criterion))
     write_atomically(path, source if kind == "dot" else rendered(source, kind))
 
 
@@ -52,12 +61,15 @@ def diagram_svg(
     controller: Controller, problem: Problem | None = None, criterion: Criterion | None = None
 ) -> str:
     """The state diagram as an `<svg>` element, to save or to put in a page."""
-    return graph_svg(rule_graph(controller, problem, criterion))
-
-
-def graph_svg(graph: RuleGraph) -> str:
-    document = rendered(_fitted_dot(graph), "svg").decode()
+    document = rendered(_fitted_dot(_graph(controller, problem, criterion)), "svg").decode()
     return document[document.index("<svg") :]
+
+
+def _graph(
+    controller: Controller, problem: Problem | None, criterion: Criterion | None
+) -> RuleGraph:
+    rule, visits = fitted_with_visits(controller, problem, criterion)
+    return (not rule.verdicts and mealy_graph(rule, visits)) or moore_graph(rule, visits)
 
 
 @dataclass
@@ -73,7 +85,7 @@ def _edges(node: Node) -> dict[str, _Edge]:
     edges: dict[str, _Edge] = defaultdict(_Edge)
     for move in node.moves:
         for target, chance in move.targets.items():
-            edge, certain = edges[target], len(move.targets) == 1
+            edge, certain = edges[target], len(move.targets) == 1 and chance > 1 - 1e-15
             odds = "" if certain else f" ({probability_text(chance)})"
             edge.cases.append(names_text(move.cases) + odds)
             edge.traffic += move.traffic * chance
@@ -188,8 +200,9 @@ def _capped(lines: list[str]) -> list[str]:
 
 def _markup(text: str, width: int = _LINE_LENGTH) -> str:
     """Text, wrapped, for an HTML-like label, in which Graphviz would also expand \\N and \\G."""
-    text = printable(text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "…")
-    lines = textwrap.wrap(text, width, break_on_hyphens=False) or [" "]
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[: _LONGEST_TEXT // 2]}…{text[-_LONGEST_TEXT // 2 :]}"
+    lines = textwrap.wrap(printable(text), width, break_on_hyphens=False) or [" "]
     return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
 
 

@@ -1,6 +1,5 @@
 """A search's result as tables: its figures, and then its rule in the terms of its class."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -8,6 +7,7 @@ from rich.console import Group
 
 from finimem.search.result import Result
 from finimem.views.listing import Listing, stacked
+from finimem.views.mealy_graph import is_mealy_place
 from finimem.views.rule_graph import (
     STATES_SHOWN,
     Visits,
@@ -84,7 +84,7 @@ def result_rule(result: Result) -> list[Listing]:
     # If states were merged or renamed, their shares are no longer those of the places.
     if acting.keys() <= set(result.controller.states):
         shares = Visits(result.problem, result.controller, result.criterion).shares
-    if all(re.match(r"start$|\d+\|", place) for place in acting) and "start" in acting:
+    if all(map(is_mealy_place, acting)) and "start" in acting:
         return [_mealy_listing(acting, shares)]
     return [_acting_listing(acting, shares), *_forgetting_listings(forgetting)]
 

@@ -96,16 +96,24 @@ class Visits:
 
 
 def rule_graph(
-    controller: Controller,
-    problem: Problem | None = None,
-    criterion: Criterion | None = None,
-    most: int = STATES_SHOWN,
+    controller: Controller, problem: Problem | None = None, criterion: Criterion | None = None
 ) -> RuleGraph:
-    """The `most` most visited states, or without a problem those nearest the start."""
-    rule = controller if problem is None else controller.fitted_to(problem)
-    visits = None if problem is None else Visits(problem, rule, criterion)
+    """The most visited states, or without a problem those nearest the start."""
+    return moore_graph(*fitted_with_visits(controller, problem, criterion))
+
+
+def fitted_with_visits(
+    controller: Controller, problem: Problem | None, criterion: Criterion | None
+) -> tuple[Controller, Visits | None]:
+    if problem is None:
+        return controller, None
+    rule = controller.fitted_to(problem)
+    return rule, Visits(problem, rule, criterion)
+
+
+def moore_graph(rule: Controller, visits: Visits | None) -> RuleGraph:
     ranked = _by_distance(rule) if visits is None else visits.ranked
-    shown, first = ranked[:most].tolist(), int(rule.start.argmax())
+    shown, first = ranked[:STATES_SHOWN].tolist(), int(rule.start.argmax())
     if first not in shown:
         shown[-1] = first
     nodes = tuple(_node(rule, state, visits) for state in sorted(shown))
@@ -134,7 +142,7 @@ def share_text(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def names_text(names: tuple[str, ...], most: int = 12) -> str:
+def names_text(names: tuple[str, ...], most: int = 40) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
