@@ -1,0 +1,119 @@
+"""finimem's objects as HTML, for Jupyter and for the report."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from functools import singledispatch
+
+import numpy as np
+
+from finimem.analysis.simulation import Simulation
+from finimem.model.clocked import ClockedRule
+from finimem.model.controller import Controller
+from finimem.model.problem import Problem
+from finimem.search.result import Result
+from finimem.studies.sweeps.table import Sweep
+from finimem.views.diagram import diagram_svg
+from finimem.views.listing import Listing
+from finimem.views.pages import Block, Picture, page
+from finimem.views.result_table import result_facts, result_rule
+from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
+from finimem.views.rule_table import rule_listing, short_lottery_text
+from finimem.views.text import value_text
+
+_SWEEP_ROWS = 10
+_CLOCKED_TABLES = 8
+
+
+def html(thing: object) -> str:
+    """A problem, a rule or any result as an HTML fragment that needs no script and no file."""
+    return page("fragment.html", blocks=blocks(thing))
+
+
+@singledispatch
+def blocks(thing: object) -> list[Block]:
+    """What to show of an object. A record with no display of its own shows its fields."""
+    if not is_dataclass(thing):
+        raise TypeError(f"finimem has no display for {type(thing).__name__}")
+    shown = [(part.name, getattr(thing, part.name)) for part in fields(thing) if part.repr]
+    return [Listing((), [(name.replace("_", " "), _text(value)) for name, value in shown])]
+
+
+@blocks.register
+def _problem(problem: Problem) -> list[Block]:
+    def counted(names: tuple[str, ...]) -> str:
+        return f"{names_text(names, 12)} ({len(names):,} in all)"
+
+    start = {problem.states[s]: float(problem.start[s]) for s in np.flatnonzero(problem.start)}
+    low, high = problem.reward.min(), problem.reward.max()
+    rows = [
+        ("problem", problem.name),
+        ("states", counted(problem.states)),
+        ("actions", counted(problem.actions)),
+        ("observations", counted(problem.observations)),
+        ("start", short_lottery_text(start)),
+        ("terminal", names_text(problem.terminal)),
+        ("costs" if problem.costs else "payoffs", f"from {low:g} to {high:g} a step, on average"),
+        ("own criterion", str(problem.criterion or "none")),
+    ]
+    return [Listing((), [row for row in rows if row[1]])]
+
+
+@blocks.register
+def _controller(controller: Controller) -> list[Block]:
+    return [
+        repr(controller)[1:-1],
+        _diagram(diagram_svg(controller)),
+        rule_listing(rule_graph(controller)),
+    ]
+
+
+@blocks.register
+def _clocked(rule: ClockedRule) -> list[Block]:
+    shown: list[Block] = [repr(rule)[1:-1]]
+    for name, table in list(rule.tables.items())[:_CLOCKED_TABLES]:
+        # Another table may lead to any state, so each is shown as if it could start anywhere.
+        graph = rule_graph(replace(table, start=np.full(rule.n_states, 1 / rule.n_states)))
+        nodes = tuple(replace(node, start=0.0) for node in graph.nodes)
+        shown += [f"Table {name}", rule_listing(RuleGraph(nodes, graph.notes))]
+    return shown + ["The other tables are left out."] * (len(rule.tables) > _CLOCKED_TABLES)
+
+
+@blocks.register
+def _result(result: Result) -> list[Block]:
+    diagram = diagram_svg(result.controller, result.problem, result.criterion)
+    return [result_facts(result), _diagram(diagram), *result_rule(result)]
+
+
+@blocks.register
+def _simulation(run: Simulation) -> list[Block]:
+    from finimem.views.figures import detached_axes, plot_svg
+    from finimem.views.plots import plot_learning_curves
+
+    rows = [
+        ("mean", f"{run.mean:.6g}, with a standard error of {run.stderr:.2g}"),
+        ("criterion", str(run.criterion)),
+        ("runs", f"{run.runs:,} of {run.steps:,} steps"),
+    ]
+    if run.truncation:
+        rows.append(("later steps", f"could add or remove at most {run.truncation:.2g}"))
+    curve = plot_svg(plot_learning_curves(run, ax=detached_axes()))
+    return [Listing((), rows), Picture(curve, "The learning curve")]
+
+
+@blocks.register
+def _sweep(sweep: Sweep) -> list[Block]:
+    rows = [[_text(cell) for cell in row.values()] for row in sweep.rows[:_SWEEP_ROWS]]
+    note = f"{len(rows)} of {len(sweep.rows):,} points; {len(sweep.failures):,} failed."
+    return [Listing(sweep.columns, rows, [note]).without_empty_columns()]
+
+
+def _diagram(svg: str) -> Picture:
+    return Picture(svg, "The state diagram of the rule in the table below")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return names_text(tuple(f"{name}: {_text(item)}" for name, item in value.items()))
+    if isinstance(value, tuple | list):
+        return names_text(tuple(map(_text, value)))
+    return value_text(value) if isinstance(value, float) else "" if value is None else str(value)

@@ -1,0 +1,49 @@
+from html.parser import HTMLParser
+
+import pytest
+
+import finimem as fm
+from finimem.analysis.simulation import simulate
+from finimem.papers.tanaka_inada import describe_block
+from finimem.search.result import Result
+from finimem.studies.sweep import sweep
+from finimem.views.notebook import html
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+def test_names_stay_text(awkward):
+    problem, rule = awkward
+    result = Result(problem, rule, 1.0, problem.criterion, "moore:9", 9, "local", 1.0)
+    for thing in (problem, rule, result):
+        page = Page(html(thing))
+        assert not page.tags & {"script", "b"}
+        assert all(name in " ".join(page.texts) for name in rule.actions)
+        assert ("svg" in page.tags) == (thing is not problem)
+
+
+def test_every_kind_of_result_shows_its_figures():
+    problem = fm.safe_risky(prior=1)
+    rule = fm.load_rule("recall:minus=1")
+    shown = [
+        (fm.evaluate(problem, rule), "4"),
+        (simulate(problem, rule, steps=5, runs=10), "10 of 5 steps"),
+        (sweep("evaluate", problem, rules=rule), "4"),
+        (describe_block([0.7, 0.5], 5, 1024), "1024"),
+        (fm.load_rule("tanaka-inada", fm.load_problem("coin-match")), "on seeing"),
+    ]
+    for thing, text in shown:
+        assert text in Page(html(thing)).texts
+    with pytest.raises(TypeError, match="no display for int"):
+        html(3)
