@@ -8,7 +8,7 @@ import pytest
 import finimem as fm
 from finimem.formats.controller_file import save_controller
 from finimem.formats.pomdp import write_pomdp
-from finimem.papers.li_majumdar import optimum
+from finimem.papers.li_majumdar import is_time_consistent, optimum
 from finimem.studies.sweep import sweep
 
 GRID = {"prior": "0:1:5", "minus": [0, 0.5]}
@@ -215,3 +215,18 @@ def test_solving_gives_the_regions_of_proposition_1_and_its_probabilities(tmp_pa
 def test_a_moore_class_gives_its_actions():
     found = sweep("solve", "absent-minded-driver", memories="moore:1")
     assert found["P(continue | 0)"] == pytest.approx([2 / 3], abs=1e-5)
+
+
+def test_the_best_rule_is_inconsistent_where_proposition_2_says():
+    priors = [0.2, 0.35, 0.5, 0.65, 0.8]
+    found = sweep("consistency", "safe-risky", memories="window:1", vary={"prior": priors}, jobs=1)
+    assert found["consistent"].tolist() == is_time_consistent(priors, 0.7, 0.9).tolist()
+    assert set(found["consistent"]) == {True, False}
+
+
+def test_the_tests_differ_on_the_drivers_plan():
+    verdicts = [
+        sweep("consistency", "absent-minded-driver", rules="drive", test=test)["consistent"][0]
+        for test in ("replan", "one-step")
+    ]
+    assert verdicts == [False, True]

@@ -6,6 +6,7 @@ import finimem as fm
 from finimem.analysis.simulation import simulate
 from finimem.papers.tanaka_inada import describe_block
 from finimem.search.result import Result
+from finimem.studies.consistency import consistency
 from finimem.studies.sweep import sweep
 from finimem.views.notebook import html
 
@@ -40,6 +41,7 @@ def test_every_kind_of_result_shows_its_figures():
         (fm.evaluate(problem, rule), "4"),
         (simulate(problem, rule, steps=5, runs=10), "10 of 5 steps"),
         (sweep("evaluate", problem, rules=rule), "4"),
+        (consistency(problem, rule), "risky:plus"),
         (describe_block([0.7, 0.5], 5, 1024), "1024"),
         (fm.load_rule("tanaka-inada", fm.load_problem("coin-match")), "on seeing"),
     ]

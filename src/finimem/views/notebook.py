@@ -11,7 +11,14 @@ from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.problem import Problem
 from finimem.search.result import Result
+from finimem.studies.consistency_report import Consistency
 from finimem.studies.sweeps.table import Sweep
+from finimem.views.consistency_table import (
+    HEADINGS,
+    consistency_headline,
+    consistency_notes,
+    consistency_rows,
+)
 from finimem.views.diagram import diagram_svg
 from finimem.views.listing import Listing
 from finimem.views.pages import Block, Picture, page
@@ -82,6 +89,14 @@ def _clocked(rule: ClockedRule) -> list[Block]:
 def _result(result: Result) -> list[Block]:
     diagram = diagram_svg(result.controller, result.problem, result.criterion)
     return [result_facts(result), _diagram(diagram), *result_rule(result)]
+
+
+@blocks.register
+def _consistency(found: Consistency) -> list[Block]:
+    return [
+        consistency_headline(found),
+        Listing(HEADINGS, consistency_rows(found), consistency_notes(found)),
+    ]
 
 
 @blocks.register

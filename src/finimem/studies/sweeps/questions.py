@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import cast
+from typing import cast, get_args
 
+from finimem.analysis.beliefs import Weighting
 from finimem.analysis.evaluation import evaluate
 from finimem.catalogue.ranges import require_in
+from finimem.errors import unknown_name
 from finimem.limits import require_count
 from finimem.loading import load_problem, load_rule
 from finimem.model.controller import Controller
@@ -15,6 +17,8 @@ from finimem.model.memory import Memory, MemoryClass
 from finimem.model.problem import Problem
 from finimem.search.result import Result
 from finimem.search.solving import solve
+from finimem.studies.consistency import consistency
+from finimem.studies.consistency_report import Test
 from finimem.studies.sweeps.grid import Point, Row
 
 _MOST_CHOICES = 64
@@ -92,7 +96,55 @@ class Solve(_Search):
         return row | {"criterion": str(result.criterion)} | _probabilities(result, point.memory)
 
 
-QUESTIONS = {"solve": Solve, "evaluate": Evaluate}
+@dataclass(frozen=True)
+class Consistent(_Search):
+    """Whether the owner would stick to each rule, or to the best rule in each class."""
+
+    test: Test = "restart"
+    beliefs: Weighting = "limit"
+
+    takes = ("rules", "memories")
+    columns = (
+        "criterion",
+        "value",
+        "test",
+        "beliefs",
+        "consistent",
+        "largest_gain",
+        "local_search",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, known in (("test", get_args(Test)), ("beliefs", get_args(Weighting))):
+            if getattr(self, name) not in known:
+                raise unknown_name(name, getattr(self, name), known)
+
+    def __call__(self, point: Point) -> Row:
+        problem, criterion = _setting(point)
+        if point.memory is None:
+            rule, row = _rule(point, problem, criterion), {}
+        else:
+            best = self.best(point)
+            rule, row = best.controller, _probabilities(best, point.memory)
+        found = consistency(
+            problem,
+            rule,
+            criterion,
+            test=self.test,
+            beliefs=self.beliefs,
+            deterministic=self.deterministic,
+            seed=self.seed,
+            effort=self.effort,
+            jobs=1,
+        )
+        if len(found.states) <= _MOST_CHOICES:
+            row |= {f"gain({state.state})": state.gain for state in found.states}
+        row |= {"criterion": str(criterion), "value": evaluate(problem, rule, criterion).value}
+        return row | {name: getattr(found, name) for name in self.columns[2:]}
+
+
+QUESTIONS = {"solve": Solve, "evaluate": Evaluate, "consistency": Consistent}
 
 
 def _probabilities(result: Result, memory: Memory | None) -> Row:
