@@ -6,9 +6,11 @@ from pathlib import Path
 
 from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
-from finimem.formats.controller_file import load_controller
+from finimem.errors import InputError, unknown_name
+from finimem.formats.clocked_file import read_rule
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
+from finimem.model.clocked import ClockedRule, Rule
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
@@ -30,25 +32,74 @@ def load_rule(
     criterion: Criterion | None = None,
     *,
     start_node: int | None = None,
-) -> Controller:
+) -> Rule:
     """A saved rule, a `.pg` file or an entry such as `uniform`, fitted to `problem` if given.
 
     A `.pg` file has no start, so it starts from its best node under `criterion`, or from node 0
-    if there is no problem. `start_node` overrides any start.
+    if there is no problem. `start_node` overrides any start. `RULE#TABLE` is one table of a
+    clocked rule.
     """
-    is_graph = not _is_entry("rule", source) and ".pg" in Path(str(source).lower()).suffixes
-    rule: Controller
-    if is_graph:
-        rule = read_policy_graph(Path(source), problem)
-    elif _is_entry("rule", source):
+    if isinstance(source, str) and "#" in Path(source).name and not Path(source).exists():
+        whole, _, name = source.rpartition("#")
+        return _table(load_rule(whole, problem, criterion, start_node=start_node), name, whole)
+    rule: Rule
+    if _is_entry("rule", source):
         rule = build_entry("rule", str(source), problem)
+    elif _is_graph(source):
+        rule = graph = read_policy_graph(Path(source), problem)
+        if problem is not None and start_node is None:
+            return best_started(problem, graph.fitted_to(problem), criterion)
     else:
-        rule = load_controller(Path(source))
+        rule = read_rule(Path(source))
     if problem is not None:
         rule = rule.fitted_to(problem)
-    if start_node is not None:
-        return rule.starting_at(start_node)
-    return best_started(problem, rule, criterion) if is_graph and problem is not None else rule
+    return rule if start_node is None else rule.starting_at(start_node)
+
+
+def load_unclocked(
+    source: Source,
+    problem: Problem | None = None,
+    criterion: Criterion | None = None,
+    *,
+    start_node: int | None = None,
+) -> Controller:
+    """Like `load_rule`, for a task that a clocked rule cannot serve."""
+    rule = load_rule(source, problem, criterion, start_node=start_node)
+    if isinstance(rule, ClockedRule):
+        raise InputError(
+            f"{source} is a clocked rule, whose tables change with time; "
+            "a rule without a clock is needed here"
+        )
+    return rule
+
+
+def load_named_rule(
+    source: Source,
+    problem: Problem | None = None,
+    criterion: Criterion | None = None,
+    *,
+    start_node: int | None = None,
+) -> Rule:
+    """Like `load_rule`, for a task that needs the names of the actions and observations.
+
+    A `.pg` file has none of its own. A saved rule has all that its problem had, even if counted.
+    """
+    rule = load_rule(source, problem, criterion, start_node=start_node)
+    if problem is None and not rule.has_names and _is_graph(source):
+        raise InputError(f"{source} carries no names, so it needs --problem")
+    return rule
+
+
+def _is_graph(source: Source) -> bool:
+    return ".pg" in Path(str(source).lower()).suffixes
+
+
+def _table(rule: Rule, name: str, source: str) -> Controller:
+    if not isinstance(rule, ClockedRule):
+        raise InputError(f"{source} has no clock, and so no table {name!r}")
+    if name not in rule.tables:
+        raise unknown_name("table", name, rule.tables, source)
+    return rule.tables[name]
 
 
 def _is_entry(kind: Kind, source: Source) -> bool:

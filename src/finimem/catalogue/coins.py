@@ -45,6 +45,17 @@ def checked_biases(biases: ArrayLike, name: str = "p", count: int | None = None)
     return values
 
 
+def head_chances(problem: Problem) -> Floats:
+    """The chance of a head by [action, state], for a rule that is tuned to the biases."""
+    if (problem.n_actions, problem.n_observations) != (2, 2) or problem.n_states > 2:
+        raise InputError(
+            f"the rule cannot read two biases off {problem.name}, which would need two actions, "
+            "two observations and two states; give p"
+        )
+    head = problem.observations.index("head") if "head" in problem.observations else 1
+    return problem.emission.to_dense()[:, head].reshape(2, -1)
+
+
 def bandit(biases: ArrayLike, prior: ArrayLike | None = None) -> Problem:
     """Arms that pay 1 for a head, with `biases[hypothesis, arm]` and any prior over hypotheses.
 

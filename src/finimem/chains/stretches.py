@@ -13,7 +13,7 @@ class Stretch:
     """What some steps of a chain do. Nothing is subtracted, so tiny entries stay accurate.
 
     Attributes:
-        transition: [from, to]. Rows sum to 1.
+        transition: [from, to], or a stack of such matrices for separate chains. Rows sum to 1.
         totals: [from, k]: the expected sum of each of k rewards over the stretch.
         log_discount: The logarithm of the factor on whatever follows.
     """
@@ -25,7 +25,7 @@ class Stretch:
     def then(self, later: Self) -> Self:
         transition = self.transition @ later.transition
         # Without this, the rounding error of a row's sum would double with each squaring.
-        transition /= transition.sum(axis=1, keepdims=True)
+        transition /= transition.sum(axis=-1, keepdims=True)
         totals = self.totals + np.exp(self.log_discount) * (self.transition @ later.totals)
         return type(self)(transition, totals, self.log_discount + later.log_discount)
 

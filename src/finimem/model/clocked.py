@@ -120,5 +120,11 @@ def as_clocked(rule: Rule) -> tuple[Mapping[str, Controller], Clock]:
     return {"": rule}, Clock(repeat(Repeat("", _LONG_TIME)))
 
 
-def has_verdicts(rule: Rule) -> bool:
-    return (rule.first if isinstance(rule, ClockedRule) else rule).verdicts is not None
+def first_table(rule: Rule) -> Controller:
+    """Where to read any rule's start, and whether it has verdicts."""
+    return rule.first if isinstance(rule, ClockedRule) else rule
+
+
+def is_endless(rule: Rule) -> bool:
+    """Whether the rule has a schedule that never repeats."""
+    return isinstance(rule, ClockedRule) and not isinstance(rule.schedule, Repeat)

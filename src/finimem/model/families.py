@@ -60,7 +60,7 @@ def trial_schedule(pairs: int, subblocks: int, trial: int) -> Repeat:
     """Cover's test of two arms, a toss a step, and then `trial` tosses of its winner."""
 
     def subblock(opening: str) -> Repeat:
-        return Repeat((opening, "challenge", Repeat(("defend", "pursue"), pairs - 1)))
+        return Repeat((opening, "challenge", Repeat(("defend", "challenge"), pairs - 1)))
 
     test = (subblock("restart"), Repeat(subblock("decide"), subblocks - 1))
     return Repeat((*test, "decide", Repeat("stay", trial - 1)))
@@ -71,7 +71,7 @@ class GrowingTrials(_Family, frozen=True, tag="cover-1968"):
 
     @property
     def tables(self) -> set[str]:
-        return {"restart", "decide", "challenge", "defend", "pursue", "stay"}
+        return {"restart", "decide", "challenge", "defend", "stay"}
 
     def stages(self) -> Iterator[Repeat]:
         return (trial_schedule(i, i**i, 2 * i * (i + 1) ** (i + 2)) for i in count(1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_count
-from finimem.model.clocked import Rule, as_clocked
+from finimem.model.clocked import Rule, as_clocked, first_table
 from finimem.model.controller import Controller
 from finimem.model.names import Positions
 from finimem.model.schedules import Repeat, spelled_out
@@ -145,7 +145,7 @@ class RunningRule:
 def start(rule: Rule, seed: int | None = None) -> RunningRule:
     """Set a controller or a clocked rule running. Without a seed, its draws differ each time."""
     rng = _generator(None if seed is None else require_count(seed, "seed", least=0))
-    chances = next(iter(as_clocked(rule)[0].values())).start
+    chances = first_table(rule).start
     first = _choice({int(state): float(chances[state]) for state in chances.nonzero()[0]})
     return RunningRule(rule, rng, first if isinstance(first, int) else first(rng), 0)
 

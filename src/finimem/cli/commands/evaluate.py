@@ -1,6 +1,14 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
 from finimem.cli import options
 from finimem.cli.app import app
+from finimem.cli.counts import count
 from finimem.cli.output import show, show_json
+
+if TYPE_CHECKING:
+    from finimem.analysis.evaluation import Breakdown
 
 
 @app.command()
@@ -11,17 +19,65 @@ def evaluate(
     discount: options.Discount = None,
     average: options.UseAverage = False,
     horizon: options.Steps = None,
+    after: Annotated[
+        int | None,
+        typer.Option(
+            parser=count,
+            metavar="T",
+            help="Also score the one decision after T steps.  [default: the horizon]",
+        ),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """The exact value of a rule on a problem."""
-    from finimem.analysis.evaluation import evaluate
+    """The exact value of a rule on a problem, overall and under each hidden hypothesis."""
+    from finimem.analysis.evaluation import evaluate, evaluate_after, evaluate_hypotheses
+    from finimem.chains.timelines import has_fixed_hypotheses
     from finimem.loading import load_problem, load_rule
+    from finimem.model.clocked import first_table, is_endless
+    from finimem.model.criterion import Average, Horizon
     from finimem.views.text import value_text
 
     model = load_problem(problem)
-    criterion = model.criterion_or_own(options.chosen_criterion(discount, average, horizon))
-    result = evaluate(model, load_rule(rule, model, criterion, start_node=start_node), criterion)
+    asked = options.chosen_criterion(discount, average, horizon)
+    criterion = model.criterion_or_own(asked)
+    chosen = load_rule(rule, model, criterion, start_node=start_node)
+    if after and asked is None and criterion == Average() and is_endless(chosen):
+        criterion = Horizon(after)
+    detailed = after is not None or has_fixed_hypotheses(model)
+    after = horizon if after is None else after
+
+    def scored(verdicts: bool) -> "dict[str, Breakdown]":
+        results = {"": evaluate_hypotheses(model, chosen, criterion, verdicts=verdicts)}
+        if detailed and after is not None:
+            results[f"after {after:.12g}"] = evaluate_after(model, chosen, after, verdicts=verdicts)
+        return results
+
+    actions = scored(False) if detailed else {}
+    verdicts = scored(True) if first_table(chosen).verdicts else {}
+    value = actions[""].value if actions else evaluate(model, chosen, criterion).value
     if as_json:
-        show_json({"value": result.value, "criterion": str(criterion)})
-    else:
-        show(f"{'cost' if model.costs else 'value'}  {value_text(result.value)}  ({criterion})")
+        fields = {"value": value, "criterion": str(criterion)} | _fields(actions, after)
+        show_json(fields | ({"verdicts": _fields(verdicts, after)} if verdicts else {}))
+        return
+    word = "cost" if model.costs else "value"
+    show(f"{word}  {value_text(value)}  ({criterion})")
+    if detailed:
+        from finimem.views.breakdowns import breakdown_table
+
+        show("", breakdown_table(model, actions))
+    if verdicts:
+        show("", f"{word} of the verdicts  {value_text(verdicts[''].value)}")
+        if detailed:
+            show("", breakdown_table(model, verdicts))
+
+
+def _fields(results: "dict[str, Breakdown]", after: int | None) -> dict[str, object]:
+    def fields(result: "Breakdown") -> dict[str, object]:
+        keys = ("name", "prior", "value", "shortfall")
+        rows = zip(result.hypotheses, result.prior, result.values, result.shortfalls, strict=True)
+        hypotheses = [dict(zip(keys, row, strict=True)) for row in rows]
+        return {"value": result.value, "shortfall": result.shortfall, "hypotheses": hypotheses}
+
+    listed = [fields(result) for result in results.values()]
+    later = {"after": {"steps": after} | listed[1]} if len(listed) > 1 else {}
+    return listed[0] | later if listed else {}
