@@ -59,6 +59,8 @@ def test_a_saved_rule_for_a_problem_without_names_needs_no_problem(cli):
     [
         (["rule.pg", "--to", "c"], "needs --problem"),
         (["uniform", "--to", "c"], "problem"),
+        (["cover-1968", "--to", "c"], "cannot hold a clocked rule"),
+        (["cover-1968", "--to", "svg"], "cannot hold a clocked rule"),
         (["uniform", "--problem", "safe-risky", "--to", "pg"], "random choices"),
         (["uniform", "--problem", "safe-risky"], "the suffix names no format"),
     ],
@@ -68,6 +70,11 @@ def test_a_refusal_leaves_the_old_file(cli, tmp_path, arguments, message):
     result = cli("export", *arguments, "--out", "out")
     assert (result.code, (tmp_path / "out").read_text()) == (2, "old")
     assert message in result.err
+
+
+def test_json_holds_a_clocked_rule(cli):
+    assert cli("export", "cover-1968", "--out", "out.json").code == 0
+    assert fm.load_rule("out.json") == fm.load_rule("cover-1968")
 
 
 @pytest.mark.parametrize("name", ["bandit.pomdp", "bandit.pomdp.gz"])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from finimem.errors import InputError, unknown_name
 from finimem.formats.c_header import write_c_header
-from finimem.formats.controller_file import save_controller
+from finimem.formats.clocked_file import save_rule
 from finimem.formats.files import PathLike, suffix_of
 from finimem.formats.npz import write_npz
 from finimem.formats.policy_graph import write_policy_graph
@@ -16,7 +16,6 @@ PICTURES = ("dot", "svg", "png", "pdf")
 """Formats that `save_diagram` writes."""
 
 _WRITERS: dict[str, Callable[[Controller, PathLike], None]] = {
-    "json": save_controller,
     "npz": write_npz,
     "pg": write_policy_graph,
     "c": write_c_header,
@@ -34,7 +33,10 @@ def export(controller: Rule, path: PathLike, to: str | None = None) -> None:
     chosen = export_format(path, to)
     if chosen in PICTURES:
         raise InputError(f"{chosen} is a picture; write it with save_diagram(controller, path)")
-    _WRITERS[chosen](without_clock(controller, chosen), path)
+    if chosen == "json":
+        save_rule(controller, path)
+    else:
+        _WRITERS[chosen](without_clock(controller, chosen), path)
 
 
 def without_clock(rule: Rule, to: str) -> Controller:
@@ -42,14 +44,15 @@ def without_clock(rule: Rule, to: str) -> Controller:
     if not isinstance(rule, Controller):
         raise InputError(
             f"the format {to!r} cannot hold a clocked rule, whose tables change with time; "
-            "export it to json, and use it with `finimem run`"
+            "export it to json for `finimem run`, or export one of its tables as RULE#TABLE: "
+            + ", ".join(map(repr, rule.tables))
         )
     return rule
 
 
 def export_format(path: PathLike, to: str | None) -> str:
     """The format that `to` names, or else the suffix of `path`."""
-    known = (*_WRITERS, *PICTURES)
+    known = ("json", *_WRITERS, *PICTURES)
     suffix = suffix_of(path)
     chosen = _BY_SUFFIX.get(suffix, suffix[1:]) if to is None else to.lower()
     if chosen in known:

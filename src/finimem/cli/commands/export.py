@@ -1,11 +1,9 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from finimem.cli import options
 from finimem.cli.app import app
-from finimem.errors import InputError
 
 
 @app.command()
@@ -34,18 +32,14 @@ def export(
 ) -> None:
     """Write a rule as code, arrays or a diagram."""
     from finimem.formats import exports
-    from finimem.formats.files import check_writable, suffix_of
-    from finimem.loading import load_problem, load_rule
+    from finimem.formats.files import check_writable
+    from finimem.loading import load_named_rule, load_problem
 
     chosen = exports.export_format(out, to)
     check_writable(out)
     model = None if problem is None else load_problem(problem)
     criterion = options.chosen_criterion(discount, average, horizon)
-    controller = load_rule(rule, model, criterion, start_node=start_node)
-    # A saved rule for a problem that only counts its items has all the names that there are.
-    is_saved = Path(rule).exists() and suffix_of(rule) != ".pg"
-    if model is None and not controller.has_names and not is_saved:
-        raise InputError(f"{rule} carries no names, so it needs --problem")
+    controller = load_named_rule(rule, model, criterion, start_node=start_node)
     if chosen in exports.PICTURES:
         from finimem.views.diagram import save_diagram
 
