@@ -1,0 +1,110 @@
+"""Bounds and proofs against brute force. FINIMEM_PROOF_CASES multiplies the number of cases."""
+
+import os
+
+import numpy as np
+import pytest
+
+from finimem.proofs import arena, policies, proving
+from finimem.proofs.symmetry import symmetries
+from finimem.proofs.tolerance import total_weight
+
+CASES = int(os.environ.get("FINIMEM_PROOF_CASES", "1"))
+
+
+def check(case, proof, gains, *, deterministic):
+    """The bound holds for all of `gains`, and a closed proof's rule is as good as the best."""
+    problem, wiring = case.problem, case.wiring
+    own, bound = case.gains(proof.choices[None])[0], proof.bound * problem.sign
+    noise = 1e-13 * np.abs(problem.reward).max() * total_weight(case.criterion)
+    assert bound >= max(gains.max(), own) - noise
+    if proof.closed:
+        gap = proving.tolerance(problem, case.criterion, own, deterministic=deterministic)
+        assert bound - own <= gap + noise
+    frozen = ~np.isnan(wiring.fixed)
+    assert np.array_equal(proof.choices[frozen], wiring.fixed[frozen])
+    assert proof.choices.min() >= 0
+    assert np.add.reduceat(proof.choices, wiring.row_starts[:-1]) == pytest.approx(1, abs=1e-14)
+    assert not deterministic or np.isin(proof.choices[~frozen], (0, 1)).all()
+
+
+@pytest.mark.parametrize("seed", range(120 * CASES))
+def test_deterministic_proofs_close_on_the_best_rule(seed, random_case, monkeypatch):
+    rng = np.random.default_rng(seed)
+    case = random_case(rng, 1000)
+    rules = case.deterministic_rules()
+    gains = case.gains(rules)
+    runner_up = np.where(gains < gains.max(), gains, -np.inf).argmax()
+    for incumbent in (gains.argmin(), runner_up):
+        proof = case.prove(rules[incumbent], deterministic=True)
+        assert proof.closed
+        check(case, proof, gains, deterministic=True)
+
+    # One box a turn, so that both searches run and either may be stopped anywhere.
+    monkeypatch.setattr(proving, "_TURN", 1)
+    for turns in (1, 3, 7, 30):
+        proof = case.prove(rules[gains.argmin()], deterministic=True, turns=turns)
+        check(case, proof, gains, deterministic=True)
+
+
+@pytest.mark.parametrize("seed", range(80 * CASES))
+def test_random_rules_never_beat_the_bound(seed, random_case, monkeypatch):
+    rng = np.random.default_rng([1, seed])
+    case = random_case(rng, 40)
+    rules = np.vstack((case.deterministic_rules(), case.random_rules(rng, 200)))
+    gains = case.gains(rules)
+    for share in (0.3, 0.1, 0.03, 0.01):
+        near = rules[gains.argmax()] * (1 - share) + share * case.random_rules(rng, 50)
+        rules, gains = np.vstack((rules, near)), np.append(gains, case.gains(near))
+    for turn, turns in ((1, 2), (1, 12), (1_000_000, 6)):
+        monkeypatch.setattr(proving, "_TURN", turn)
+        proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
+        check(case, proof, gains, deterministic=False)
+
+
+@pytest.mark.parametrize("seed", range(100 * CASES))
+def test_the_bound_on_any_box_holds_inside_it(seed, random_case, monkeypatch):
+    """Away from the optimum, where finding a good rule cannot hide a wrong bound."""
+    rng = np.random.default_rng([2, seed])
+    case = random_case(rng, 300)
+    corners = case.random_rules(rng, 30)
+    rules = corners[0] + rng.choice([0.5, 0.1, 0.01]) * (corners - corners[0])
+    box = proving.whole_class(case.wiring)
+    free = box[0] < box[1]
+    box[0, free] = np.floor(rules.min(axis=0)[free] * 2**20) / 2**20
+    box[1, free] = np.ceil(rules.max(axis=0)[free] * 2**20) / 2**20
+    monkeypatch.setattr(proving, "whole_class", lambda _: box)
+    monkeypatch.setattr(proving, "_TURN", 1)
+    gains = case.gains(rules)
+    for turns in (1, 4, 40):
+        proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
+        check(case, proof, gains, deterministic=False)
+
+
+@pytest.mark.parametrize("seed", range(40 * CASES))
+@pytest.mark.parametrize("lacking", ["elimination", "layers", "arena"])
+def test_the_methods_for_large_problems_are_valid(lacking, seed, random_case, monkeypatch):
+    rng = np.random.default_rng([3, seed])
+    case = random_case(rng, 100)
+    if lacking == "elimination":
+        monkeypatch.setattr(policies, "_MOST_UNKNOWNS", 1)
+    elif lacking == "layers":
+        monkeypatch.setattr(arena, "_MOST_LAYERED_EDGES", 0)
+    else:
+        monkeypatch.setattr(proving, "fits", lambda _, wiring: wiring is not case.wiring)
+    monkeypatch.setattr(proving, "_TURN", 1)
+    deterministic = bool(seed % 2)
+    rules = case.deterministic_rules() if deterministic else case.random_rules(rng, 100)
+    gains = case.gains(rules)
+    proof = case.prove(rules[gains.argmin()], deterministic=deterministic, turns=3)
+    check(case, proof, gains, deterministic=deterministic)
+
+
+@pytest.mark.parametrize("seed", range(100 * CASES))
+def test_symmetries_keep_every_value(seed, random_case):
+    rng = np.random.default_rng([4, seed])
+    case = random_case(rng, np.inf)
+    rules = case.random_rules(rng, 3)
+    for image in symmetries(case.wiring):
+        scale = np.abs(case.problem.reward).max() * total_weight(case.criterion)
+        assert case.gains(rules[:, image]) == pytest.approx(case.gains(rules), abs=1e-12 * scale)
