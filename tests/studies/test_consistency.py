@@ -8,6 +8,7 @@ from oracles import dense_chain, discounted_value, random_controller, random_pro
 import finimem as fm
 from finimem.catalogue.driver import absent_minded_driver, drive
 from finimem.catalogue.recall import MEMORY_STATES, recall
+from finimem.model.first_action import with_first_action
 from finimem.model.memory import Shaped, parse_memory
 from finimem.model.rewiring import opening_with, started_at
 from finimem.papers import li_majumdar as lm
@@ -195,6 +196,19 @@ def test_rewiring_stays_inside_the_class(spec):
     )
 
 
+def test_a_forced_first_action():
+    rng = np.random.default_rng(4)
+    problem = random_problem(rng, density=1)
+    successors = [[1, 2], [2, 1], [1, 1]]
+    wayward, obedient = (
+        fm.controller_from_graph([first, 1, 0], successors, problem.actions, problem.observations)
+        for first in (0, 1)
+    )
+    assert discounted_value(with_first_action(problem, 1), wayward, 0.9) == pytest.approx(
+        discounted_value(problem, obedient, 0.9)
+    )
+
+
 def test_restart_in_a_mealy_class_with_a_random_choice():
     """The first step never recurs, and on this problem mealy:1 is window:1."""
     rule = recall(minus=0.5, safe=0.2)
@@ -257,6 +271,7 @@ def test_command_on_saved_rules(cli, tmp_path, test):
         (["--test", "again"], "unknown test 'again'"),
         (["--beliefs", "mine"], "unknown kind of belief"),
         (["--tolerance", "nan"], "tolerance must be in"),
+        (["--time-limit", -1], "the time limit must be in (0, inf), not -1"),
         (["--deterministic"], "the rule is random"),
         (["--test", "replan", "--horizon", 10**9], "past the limit"),
     ],

@@ -10,7 +10,8 @@ from finimem.analysis.evaluation import evaluate
 from finimem.errors import InputError
 from finimem.model.arrays import SUM_TOLERANCE, Floats
 from finimem.model.controller import Controller
-from finimem.model.memory import Mealy, MemoryClass, Moore
+from finimem.model.first_action import with_first_action
+from finimem.model.memory import AnyMemory, Mealy, MemoryClass, Moore
 from finimem.model.problem import Problem
 from finimem.model.rewiring import Wired, opening_with, started_at
 from finimem.model.wiring import Wiring
@@ -48,11 +49,10 @@ class Planner:
 
     def restart(self, problem: Problem, onward: Controller) -> Rethought:
         """The best rule of the class, against the best that opens as `onward` does."""
-        prescribed = first_action(onward)
         best = self._search(problem, self.wiring, onward)
-        if np.allclose(first_action(best.controller), prescribed, rtol=0, atol=SUM_TOLERANCE):
+        if _open_alike(best.controller, onward):
             return Rethought(best, 0.0)
-        obedient = opening_with(self.wiring, prescribed)
+        obedient = opening_with(self.wiring, first_action(onward))
         if obedient is None:
             return Rethought(best, None)
         held = self._search(problem, obedient, onward, best.controller)
@@ -75,6 +75,38 @@ class Planner:
         is_plain = wiring is self.wiring and isinstance(self.memory, Moore | Mealy)
         initial = next((seed for seed in seeds if _can_hold(wiring, seed)), None)
         return self.solve(problem, self.memory if is_plain else Wired(wiring), initial=initial)
+
+
+@dataclass(frozen=True)
+class UnboundedPlanner:
+    """Like `Planner`, for any amount of memory. A gain within the class's tolerance is none."""
+
+    memory: AnyMemory
+    solve: Callable[..., Result]
+
+    def restart(self, problem: Problem, onward: Controller) -> Rethought:
+        best = self.solve(problem, self.memory)
+        if _open_alike(best.controller, onward):
+            return Rethought(best, 0.0)
+        # With memory to spare, what follows each first action can be planned apart.
+        held = sum(
+            chance * self.solve(with_first_action(problem, action), self.memory).value
+            for action, chance in enumerate(first_action(onward).tolist())
+            if chance
+        )
+        return self._against(best, held)
+
+    def replan(self, problem: Problem, onward: Controller) -> Rethought:
+        best = self.solve(problem, self.memory)
+        return self._against(best, evaluate(problem, onward, best.criterion).value)
+
+    def _against(self, best: Result, held: float) -> Rethought:
+        gain = best.problem.sign * (best.value - held)
+        return Rethought(best, gain if gain > self.memory.tolerance * abs(best.value) else 0.0)
+
+
+def _open_alike(first: Controller, second: Controller) -> bool:
+    return np.allclose(first_action(first), first_action(second), rtol=0, atol=SUM_TOLERANCE)
 
 
 def _can_hold(wiring: Wiring, rule: Controller) -> bool:

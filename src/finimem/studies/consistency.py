@@ -8,16 +8,17 @@ from typing import Any, get_args
 import numpy as np
 
 from finimem.analysis.beliefs import Visits, Weighting, memory_visits
+from finimem.catalogue.ranges import require_in
 from finimem.errors import InputError, unknown_name
 from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon
 from finimem.model.hidden_clock import with_hidden_clock, without_clock
-from finimem.model.memory import Memory, MemoryClass, Moore, moore_wiring, parse_memory
-from finimem.model.names import Names, number
+from finimem.model.memory import AnyMemory, Memory, Moore, moore_wiring, parse_memory
+from finimem.model.names import Names
 from finimem.model.problem import Problem
 from finimem.model.wiring import Wiring
-from finimem.search.afresh import Planner, first_action
+from finimem.search.afresh import Planner, UnboundedPlanner, first_action
 from finimem.search.result import Result
 from finimem.search.solving import solve
 from finimem.studies.consistency_report import Consistency, StateVerdict, Test
@@ -27,6 +28,8 @@ TOLERANCE = 1e-6
 SEARCHED_AVERAGE_TOLERANCE = 1e-3
 """The same for a search under the average criterion, whose supremum is only approached."""
 _VALUE_ERROR = 1e-10
+
+Solver = Callable[..., Result]
 
 
 def consistency(
@@ -39,6 +42,7 @@ def consistency(
     memory: str | Memory | None = None,
     deterministic: bool = False,
     tolerance: float | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     effort: float = 1.0,
@@ -53,26 +57,35 @@ def consistency(
             would changing this one action, or this one update of the memory, do better?
         beliefs: "limit" weighs all visits equally, as the chance of termination goes to 0;
             "discounted" weighs them by the discount.
-        memory: The class of the alternatives. By default it is the rule's own or, if it has none
-            or came from `any`, the Moore class of its size.
+        memory: The class of the alternatives. By default it is the rule's own or, if it has none,
+            the Moore class of its size.
         deterministic: Solve afresh among deterministic rules only.
         tolerance: The largest gain that is a tie, as a share of the range of one step's payoffs.
+        time_limit: Seconds to share among the searches, instead of a fixed amount of work.
         seed, jobs, effort: As for `solve`.
         progress: Called with the share of the memory states done.
     """
     for kind, given, known in (("test", test, Test), ("kind of belief", beliefs, Weighting)):
         if given not in get_args(known):
             raise unknown_name(kind, given, get_args(known))
+    if not isinstance(rule, Controller):
+        raise InputError(
+            f"the rule must be a Controller, with no clock, not a {type(rule).__name__}"
+        )
     criterion, rule = problem.criterion_or_own(criterion), rule.fitted_to(problem)
     if deterministic and test != "one-step" and not rule.is_deterministic:
         raise InputError("the rule is random, so it cannot be tested among deterministic rules")
     tie = _largest_tie(problem, criterion, test, tolerance)
     case = _Case(problem, rule, criterion, test, beliefs, tie)
-    alternatives = _alternatives(rule, memory)
+    alternatives = _alternatives(case, memory)
     if test == "one-step":
         return _one_step(case, alternatives, is_own=memory is None)
 
     settings: dict[str, Any] = {"deterministic": deterministic, "seed": seed, "jobs": jobs}
+    if time_limit is not None:
+        require_in("the time limit", time_limit, 0, np.inf, "()")
+        searches = max(len(case.visits), 1) * (2 if test == "restart" else 1)
+        settings["time_limit"] = time_limit / searches
     solver = partial(solve, criterion=case.remaining, bound=False, effort=effort, **settings)
     return _afresh(case, alternatives, solver, progress or (lambda share: None))
 
@@ -138,17 +151,24 @@ class _Case:
         return Consistency(tuple(states), *settings, local, tuple(notes))
 
 
+def _planner(case: _Case, memory: Memory, solver: Solver) -> Planner | UnboundedPlanner:
+    if isinstance(memory, AnyMemory):
+        return UnboundedPlanner(memory, solver)
+    # One wiring, for a prior that covers every belief, keeps all of a shaped class's names valid.
+    problem = case.problem
+    priors = [without_clock(visits.belief, problem) for visits in case.visits.values()]
+    covering = problem.starting_from(np.mean([problem.start, *priors], axis=0))
+    return Planner(memory, memory.wiring(covering), solver)
+
+
 def _afresh(
     case: _Case,
-    memory: MemoryClass,
-    solver: Callable[..., Result],
+    memory: Memory,
+    solver: Solver,
     progress: Callable[[float], None],
 ) -> Consistency:
-    problem, rule = case.problem, case.rule
-    # One wiring, for a prior that covers every belief, keeps all of a shaped class's names valid.
-    priors = [without_clock(visits.belief, problem) for visits in case.visits.values()]
-    wiring = memory.wiring(problem.starting_from(np.mean([problem.start, *priors], axis=0)))
-    planner, states = Planner(memory, wiring, solver), []
+    rule = case.rule
+    planner, states = _planner(case, memory, solver), []
     rethink = planner.restart if case.test == "restart" else planner.replan
     for state, visits in case.visits.items():
         onward = rule.starting_at(state)
@@ -173,11 +193,11 @@ def _afresh(
     return case.report(states, str(memory), True, [note])
 
 
-def _one_step(case: _Case, memory: MemoryClass, is_own: bool) -> Consistency:
+def _one_step(case: _Case, memory: Memory, is_own: bool) -> Consistency:
     from finimem.analysis.deviations import deviations
 
     problem, rule, notes = case.problem, case.rule, []
-    if not isinstance(memory, Moore):
+    if not isinstance(memory, Moore | AnyMemory):
         wiring = memory.wiring(problem)
         if not _is_member(rule, wiring, problem):
             if not is_own:
@@ -186,7 +206,7 @@ def _one_step(case: _Case, memory: MemoryClass, is_own: bool) -> Consistency:
                 )
             notes.append(f"On this problem the rule is not of its saved class, {memory}.")
             memory = Moore(rule.n_states)
-    if isinstance(memory, Moore):
+    if isinstance(memory, Moore | AnyMemory):
         # The rule's own states, under their own names, are all that one change can lead to.
         wiring = moore_wiring(problem, rule.states, str(Moore(rule.n_states)))
         rule = rule.starting_at(0)
@@ -229,21 +249,22 @@ def _is_member(rule: Controller, wiring: Wiring, problem: Problem) -> bool:
     )
 
 
-def _alternatives(rule: Controller, memory: str | Memory | None) -> MemoryClass:
-    chosen = parse_memory((rule.memory or "any") if memory is None else memory)
-    if isinstance(chosen, MemoryClass):
-        return chosen
-    if memory is not None:
-        raise InputError("the tests need a class of a given size, such as moore:8, and not any")
-    return Moore(rule.n_states)
+def _alternatives(case: _Case, memory: str | Memory | None) -> Memory:
+    own_states = Moore(case.rule.n_states)
+    chosen = parse_memory((case.rule.memory or own_states) if memory is None else memory)
+    if isinstance(chosen, AnyMemory) and isinstance(case.criterion, Average):
+        # Without a discount more memory can always do better, so a search would have no end.
+        if memory is not None and case.test != "one-step":
+            raise InputError("under the average criterion, give a class with a size, not any")
+        return own_states
+    return chosen
 
 
 def _largest_tie(problem: Problem, criterion: Criterion, test: Test, share: float | None) -> float:
     if share is None:
         is_rough = isinstance(criterion, Average) and test != "one-step"
         share = SEARCHED_AVERAGE_TOLERANCE if is_rough else TOLERANCE
-    if not 0 <= number(share, "tolerance") < 1:
-        raise InputError(f"tolerance must be in [0, 1), not {share}")
+    require_in("tolerance", share, 0, 1, "[)")
     steps = 1.0
     if not isinstance(criterion, Average):
         steps = 1 / (1 - criterion.discount) if criterion.discount < 1 else np.inf

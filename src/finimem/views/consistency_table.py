@@ -15,7 +15,7 @@ _LIKELIEST = 3
 
 def consistency_headline(result: Consistency) -> str:
     failed = sum(not state.consistent for state in result.states)
-    verdict = f"inconsistent at {failed} of {len(result.states)}" if failed else "consistent"
+    verdict = f"inconsistent at {failed} of {len(result.states)} places" if failed else "consistent"
     settings = f"{result.test} test, {result.beliefs} beliefs, {result.memory}, {result.criterion}"
     return printable(f"{verdict}  ({settings})")
 
@@ -55,6 +55,7 @@ def _cells(state: StateVerdict) -> tuple[str, ...]:
 
 
 def _belief_text(belief: Mapping[str, float]) -> str:
+    """The likeliest states, in the problem's order so that rows can be compared."""
     shown = sorted(belief, key=lambda name: -belief[name])[:_LIKELIEST]
-    parts = [f"{name} {probability_text(belief[name])}" for name in belief if name in shown]
+    parts = [f"{name} ({probability_text(belief[name])})" for name in belief if name in shown]
     return ", ".join(parts + [f"{len(belief) - len(shown)} more"] * (len(belief) > len(shown)))

@@ -32,7 +32,8 @@ def consistency(
         float | None,
         typer.Option(help="The largest gain that is a tie, as a share of the range of payoffs."),
     ] = None,
-    effort: Annotated[float, typer.Option(help="Scale the work of each search.")] = 1.0,
+    time_limit: options.TimeLimit = None,
+    effort: options.Effort = 1.0,
     start_node: options.StartNode = None,
     discount: options.Discount = None,
     average: options.UseAverage = False,
@@ -43,7 +44,7 @@ def consistency(
 ) -> None:
     """Whether a rule's owner would stick to it, in each memory state."""
     from finimem.formats.memory_file import load_memory
-    from finimem.loading import load_problem, load_rule
+    from finimem.loading import load_problem, load_unclocked
     from finimem.studies.consistency import consistency
     from finimem.views import consistency_table as view
 
@@ -52,13 +53,14 @@ def consistency(
     with progress_bar("testing") as advance:
         result = consistency(
             model,
-            load_rule(rule, model, criterion, start_node=start_node),
+            load_unclocked(rule, model, criterion, start_node=start_node),
             criterion,
             test=cast(Any, test),
             beliefs=cast(Any, beliefs),
             memory=None if memory is None else load_memory(memory),
             deterministic=deterministic,
             tolerance=tolerance,
+            time_limit=time_limit,
             seed=seed,
             jobs=jobs,
             effort=effort,
