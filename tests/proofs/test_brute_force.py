@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from finimem.proofs import arena, policies, proving
+from finimem.proofs import arena, boxes, policies, proving, searchers
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import total_weight
 
@@ -41,7 +41,7 @@ def test_deterministic_proofs_close_on_the_best_rule(seed, random_case, monkeypa
         check(case, proof, gains, deterministic=True)
 
     # One box a turn, so that both searches run and either may be stopped anywhere.
-    monkeypatch.setattr(proving, "_TURN", 1)
+    monkeypatch.setattr(searchers, "TURN", 1)
     for turns in (1, 3, 7, 30):
         proof = case.prove(rules[gains.argmin()], deterministic=True, turns=turns)
         check(case, proof, gains, deterministic=True)
@@ -57,7 +57,7 @@ def test_random_rules_never_beat_the_bound(seed, random_case, monkeypatch):
         near = rules[gains.argmax()] * (1 - share) + share * case.random_rules(rng, 50)
         rules, gains = np.vstack((rules, near)), np.append(gains, case.gains(near))
     for turn, turns in ((1, 2), (1, 12), (1_000_000, 6)):
-        monkeypatch.setattr(proving, "_TURN", turn)
+        monkeypatch.setattr(searchers, "TURN", turn)
         proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
         check(case, proof, gains, deterministic=False)
 
@@ -69,12 +69,13 @@ def test_the_bound_on_any_box_holds_inside_it(seed, random_case, monkeypatch):
     case = random_case(rng, 300)
     corners = case.random_rules(rng, 30)
     rules = corners[0] + rng.choice([0.5, 0.1, 0.01]) * (corners - corners[0])
-    box = proving.whole_class(case.wiring)
+    box = boxes.whole_class(case.wiring)
     free = box[0] < box[1]
     box[0, free] = np.floor(rules.min(axis=0)[free] * 2**20) / 2**20
     box[1, free] = np.ceil(rules.max(axis=0)[free] * 2**20) / 2**20
-    monkeypatch.setattr(proving, "whole_class", lambda _: box)
-    monkeypatch.setattr(proving, "_TURN", 1)
+    monkeypatch.setattr(searchers, "whole_class", lambda _: box)
+    monkeypatch.setattr(proving, "coins_of", lambda *_: None)
+    monkeypatch.setattr(searchers, "TURN", 1)
     gains = case.gains(rules)
     for turns in (1, 4, 40):
         proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
@@ -92,7 +93,8 @@ def test_the_methods_for_large_problems_are_valid(lacking, seed, random_case, mo
         monkeypatch.setattr(arena, "_MOST_LAYERED_EDGES", 0)
     else:
         monkeypatch.setattr(proving, "fits", lambda _, wiring: wiring is not case.wiring)
-    monkeypatch.setattr(proving, "_TURN", 1)
+    monkeypatch.setattr(searchers, "TURN", 1)
+    monkeypatch.setattr(proving, "coins_of", lambda *_: None)
     deterministic = bool(seed % 2)
     rules = case.deterministic_rules() if deterministic else case.random_rules(rng, 100)
     gains = case.gains(rules)

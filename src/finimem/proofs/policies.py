@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.jit import subroutine
+from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Bools, Floats
 from finimem.proofs.arena import LAYERED, STEP, Arena, Indices
 from finimem.proofs.boxes import HIGH, LOW
@@ -81,7 +81,7 @@ class Factors(NamedTuple):
         return Factors(nodes, slot, np.empty(size * size), *np.zeros((3, size)))
 
 
-@subroutine
+@kernel
 def restrict(arena: Arena, box: Floats, scope: Scope) -> bool:
     """Find what the box allows and reaches. False if its rules all behave alike."""
     for row in range(len(scope.spare)):

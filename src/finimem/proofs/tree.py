@@ -1,10 +1,4 @@
-"""The kernel that searches boxes depth first.
-
-Every box that leaves the stack either returns as smaller ones or has its bound recorded in the
-ledger. So the highest bound in the ledger and on the stack holds for the class at any moment.
-"""
-
-from typing import NamedTuple
+"""The kernel that bounds boxes by relaxation and splits them, depth first."""
 
 import numpy as np
 
@@ -25,55 +19,8 @@ from finimem.proofs.policies import (
     totals,
 )
 from finimem.proofs.relaxation import Scratch, improve, long_run_bound, relax
+from finimem.proofs.stack import NOTHING, PROPOSED, UNSETTLED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance, allowed_gap
-
-PRUNING_SHARE = 0.9
-"""Of the tolerance. The rest covers the difference between two evaluations of the best rule."""
-NOTHING, PROPOSED, UNSETTLED = range(3)
-_STACK_BYTES = 128 * 2**20
-
-LEDGER = np.dtype(
-    [
-        ("best", np.float64),
-        ("threshold", np.float64),
-        ("discarded", np.float64),
-        ("depth", np.int64),
-        ("news", np.int64),
-    ]
-)
-
-
-class Stack(NamedTuple):
-    """The boxes still to search, each with a bound and with values to iterate from.
-
-    Attributes:
-        ledger: One record: the `best` value known; a `threshold` below which boxes are discarded
-            even if they beat it; the highest bound of a `discarded` box; the `depth` of the stack;
-            and `news` of `proposal`. An UNSETTLED proposal stands for a box of rules that behave
-            alike, which has left the stack without a record: the caller must evaluate it.
-    """
-
-    ledger: np.ndarray
-    boxes: Floats
-    bounds: Floats
-    values: Floats
-    proposal: Floats
-
-    @staticmethod
-    def room_for(arena: Arena) -> "Stack":
-        n_nodes, n_choices = len(arena.row), int(arena.row_starts[-1])
-        depth = min(64 * n_choices, _STACK_BYTES // (8 * n_nodes + 16 * n_choices)) + 3
-        boxes, values = np.empty((depth, 2, n_choices)), np.empty((depth, n_nodes))
-        return Stack(np.zeros(1, LEDGER), boxes, np.empty(depth), values, np.empty(n_choices))
-
-
-@subroutine
-def _goal(stack: Stack, tolerance: Tolerance) -> float:
-    """A box whose bound is at most this is discarded."""
-    ledger = stack.ledger[0]
-    return float(
-        max(ledger.threshold, ledger.best + PRUNING_SHARE * allowed_gap(tolerance, ledger.best))
-    )
 
 
 @subroutine
@@ -140,18 +87,18 @@ def explore(
 ) -> None:
     """Search until the stack is empty, `work` operations are spent or a proposal is unsettled."""
     terms, ledger, tally = arena.terms, stack.ledger[0], scope.tally[0]
-    long_run, last_work = terms.kind >= AVERAGE, tally.work + work
+    long_run = terms.kind >= AVERAGE
     loss, traffic, rule = scratch.gain, scratch.chosen, taylor.centre
-    while ledger.depth > 0 and tally.work < last_work and ledger.news != UNSETTLED:
+    while ledger.depth > 0 and tally.work < work and ledger.news != UNSETTLED:
         ledger.depth -= 1
-        at, goal = ledger.depth, _goal(stack, tolerance)
+        at, goal = ledger.depth, goal_of(stack, tolerance)
         box, bound, value = stack.boxes[at], stack.bounds[at], stack.values[at]
         accuracy = 0.05 * allowed_gap(tolerance, ledger.best)
         is_open = bound > goal and restrict(arena, box, scope)
         if bound > goal and not is_open:
             find_centre(arena, box, scope, taylor)
             bound = min(bound, _try_rule(arena, scope, lu, stack, rule, taylor.value))
-            goal = _goal(stack, tolerance)
+            goal = goal_of(stack, tolerance)
         if bound > goal:
             aim = -np.inf if long_run else goal
             excess, cut_short = relax(
@@ -204,7 +151,7 @@ def explore(
             assign_blame(arena, scope, lu, scratch, taylor, count)
             if linear > ledger.best + accuracy:
                 _try_rule(arena, scope, lu, stack, taylor.corner, taylor.value)
-            bound, goal = min(bound, linear + remainder), _goal(stack, tolerance)
+            bound, goal = min(bound, linear + remainder), goal_of(stack, tolerance)
             if bound <= goal:
                 ledger.discarded = max(ledger.discarded, bound)
                 continue
