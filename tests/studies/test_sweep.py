@@ -230,3 +230,13 @@ def test_the_tests_differ_on_the_drivers_plan():
         for test in ("replan", "one-step")
     ]
     assert verdicts == [False, True]
+
+
+def test_a_clocked_rule_can_be_evaluated_and_is_told_from_another(tmp_path):
+    problem = fm.load_problem("coin-match")
+    rule, other = (fm.load_rule(f"tanaka-inada:pairs={s},subblocks=4", problem) for s in (1, 2))
+    settings = {"criterion": fm.Horizon(20), "out": tmp_path / "out.csv"}
+    found = sweep("evaluate", problem, rules=rule, **settings)
+    assert found["value"] == [fm.evaluate(problem, rule, fm.Horizon(20)).value]
+    with pytest.raises(fm.InputError, match="other settings"):
+        sweep("evaluate", problem, rules=other, **settings)

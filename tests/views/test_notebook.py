@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 import finimem as fm
+from finimem.analysis.evaluation import evaluate_hypotheses
 from finimem.analysis.simulation import simulate
 from finimem.papers.tanaka_inada import describe_block
 from finimem.search.result import Result
@@ -42,6 +43,7 @@ def test_every_kind_of_result_shows_its_figures():
         (simulate(problem, rule, steps=5, runs=10), "10 of 5 steps"),
         (sweep("evaluate", problem, rules=rule), "4"),
         (consistency(problem, rule), "risky:plus"),
+        (evaluate_hypotheses(problem, rule), "good"),
         (describe_block([0.7, 0.5], 5, 1024), "1024"),
         (fm.load_rule("tanaka-inada", fm.load_problem("coin-match")), "on seeing"),
     ]

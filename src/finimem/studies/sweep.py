@@ -12,7 +12,7 @@ from typing import Any
 from finimem.errors import FinimemError, InputError, unknown_name
 from finimem.limits import require_count
 from finimem.loading import Source
-from finimem.model.controller import Controller
+from finimem.model.clocked import Rule
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory
 from finimem.model.problem import Problem
@@ -31,7 +31,7 @@ def sweep(
     *,
     vary: Mapping[str, str | Iterable[Any]] | None = None,
     memories: Memory | Source | Iterable[Memory | Source] = (),
-    rules: Controller | Source | Iterable[Controller | Source] = (),
+    rules: Rule | Source | Iterable[Rule | Source] = (),
     criterion: Criterion | None = None,
     out: Source | None = None,
     overwrite: bool = False,

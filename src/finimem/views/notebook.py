@@ -6,6 +6,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from finimem.analysis.evaluation import Breakdown
 from finimem.analysis.simulation import Simulation
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
@@ -25,9 +26,10 @@ from finimem.views.pages import Block, Picture, page
 from finimem.views.result_table import result_facts, result_rule
 from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
 from finimem.views.rule_table import rule_listing, short_lottery_text
+from finimem.views.simulations import estimate_text
 from finimem.views.text import value_text
 
-_SWEEP_ROWS = 10
+_ROWS = 20
 _CLOCKED_TABLES = 8
 
 
@@ -100,12 +102,22 @@ def _consistency(found: Consistency) -> list[Block]:
 
 
 @blocks.register
+def _breakdown(found: Breakdown) -> list[Block]:
+    likeliest = np.sort(np.argsort(-found.prior, kind="stable")[:_ROWS])
+    columns = (found.hypotheses, found.prior, found.values, found.shortfalls)
+    rows = [[_text(column[h]) for column in columns] for h in likeliest]
+    rows.append(["overall", "", _text(found.value), _text(found.shortfall)])
+    notes = [f"The likeliest of {len(found.prior):,} hypotheses."] * (len(found.prior) > _ROWS)
+    return [Listing(("hypothesis", "prior", "value", "shortfall"), rows, notes)]
+
+
+@blocks.register
 def _simulation(run: Simulation) -> list[Block]:
     from finimem.views.figures import detached_axes, plot_svg
     from finimem.views.plots import plot_learning_curves
 
     rows = [
-        ("mean", f"{run.mean:.6g}, with a standard error of {run.stderr:.2g}"),
+        ("mean", estimate_text(run.mean, run.stderr)),
         ("criterion", str(run.criterion)),
         ("runs", f"{run.runs:,} of {run.steps:,} steps"),
     ]
@@ -117,7 +129,7 @@ def _simulation(run: Simulation) -> list[Block]:
 
 @blocks.register
 def _sweep(sweep: Sweep) -> list[Block]:
-    rows = [[_text(cell) for cell in row.values()] for row in sweep.rows[:_SWEEP_ROWS]]
+    rows = [[_text(cell) for cell in row.values()] for row in sweep.rows[:_ROWS]]
     note = f"{len(rows)} of {len(sweep.rows):,} points; {len(sweep.failures):,} failed."
     return [Listing(sweep.columns, rows, [note]).without_empty_columns()]
 

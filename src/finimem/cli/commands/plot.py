@@ -6,7 +6,7 @@ import typer
 
 from finimem.cli import options
 from finimem.cli.app import app
-from finimem.errors import InputError
+from finimem.cli.coins import parsed_coins
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,12 +64,8 @@ def matching(
     """Coin-matching error against tosses."""
     from finimem.views.plots_papers import plot_matching_error
 
-    try:
-        biases = [float(bias) for bias in coins.split(",")]
-    except ValueError:
-        raise InputError(f"--coins is {coins!r}; expected biases such as 0.7,0.5,0.3") from None
     with _axes_saved_to(out) as ax:
-        plot_matching_error(biases, error, ax=ax)
+        plot_matching_error(parsed_coins(coins), error, ax=ax)
 
 
 @plot_app.command()

@@ -21,7 +21,7 @@ from finimem.errors import InputError, unknown_name
 from finimem.formats.files import read_bytes, suffix_of
 from finimem.formats.memory_file import load_memory
 from finimem.loading import Source, load_problem, load_rule
-from finimem.model.controller import Controller
+from finimem.model.clocked import Rule
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon
 from finimem.model.memory import Memory
 from finimem.model.problem import Problem
@@ -41,7 +41,7 @@ class Point:
 
     number: int
     problem: Problem | str
-    rule: Controller | str | None
+    rule: Rule | str | None
     memory: Memory | None
     criterion: Criterion | None
 
@@ -75,7 +75,7 @@ class Grid:
     def __init__(
         self,
         problems: Sequence[Problem | Source],
-        rules: Sequence[Controller | Source],
+        rules: Sequence[Rule | Source],
         memories: Sequence[Memory | Source],
         vary: Mapping[str, str | Iterable[Any]],
         criterion: Criterion | None,
@@ -199,10 +199,10 @@ class _Files:
         chosen: list[tuple[_Axis, Setting]],
         problem: Problem | str,
         criterion: Criterion | None,
-    ) -> Controller | str:
+    ) -> Rule | str:
         if item.entry:
             return item.spec({axis.name: value for axis, value in chosen if axis.owner == "rule"})
-        if isinstance(item.given, Controller):
+        if isinstance(item.given, Rule):
             return item.given
         if suffix_of(item.given) == ".pg":  # Its best start depends on the point.
             model = load_problem(problem) if isinstance(problem, str) else problem
@@ -256,13 +256,14 @@ def _setting(value: Any, place: str) -> Setting:
 
 
 def _input(kind: Kind, given: Any, position: int) -> _Input:
-    if isinstance(given, Problem if kind == "problem" else Controller):
+    if isinstance(given, Problem if kind == "problem" else Rule):
         return _Input(getattr(given, "name", f"rule {position}"), given)
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"{given!r} is not a {kind}, a file or a catalogue entry")
     if not (isinstance(given, str) and given.partition(":")[0].strip() in entries(kind)):
         if not Path(given).exists():  # Loading says whether a name or a path is mistyped.
-            (load_problem if kind == "problem" else load_rule)(given)
+            loaded = load_problem(given) if kind == "problem" else load_rule(given)
+            return _Input(str(given), loaded)
         return _Input(str(given), Path(given))
     name, fixed = parse_spec(given)
     parameters = tuple(entries(kind)[name].parameters)
@@ -281,6 +282,8 @@ def _pieces(value: object) -> Iterator[bytes]:
         yield value if isinstance(value, bytes) else value.tobytes()
     elif is_dataclass(value):
         yield from _pieces([type(value).__name__, *(getattr(value, f.name) for f in fields(value))])
+    elif isinstance(value, Mapping):
+        yield from _pieces(list(value.items()))
     elif isinstance(value, list | tuple):
         yield b"%d items" % len(value)
         for item in value:

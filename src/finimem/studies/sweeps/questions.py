@@ -11,6 +11,7 @@ from finimem.catalogue.ranges import require_in
 from finimem.errors import unknown_name
 from finimem.limits import require_count
 from finimem.loading import load_problem, load_rule
+from finimem.model.clocked import Rule
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory, MemoryClass
@@ -129,8 +130,9 @@ class Consistent(_Search):
             rule, row = best.controller, _probabilities(best, point.memory)
         found = consistency(
             problem,
-            rule,
+            cast(Controller, rule),  # It says why a clocked rule will not do.
             criterion,
+            time_limit=self.time_limit,
             test=self.test,
             beliefs=self.beliefs,
             deterministic=self.deterministic,
@@ -174,7 +176,7 @@ def _setting(point: Point) -> tuple[Problem, Criterion]:
     return problem, problem.criterion_or_own(point.criterion)
 
 
-def _rule(point: Point, problem: Problem, criterion: Criterion) -> Controller:
-    if isinstance(point.rule, Controller):
+def _rule(point: Point, problem: Problem, criterion: Criterion) -> Rule:
+    if isinstance(point.rule, Rule):
         return point.rule
     return load_rule(str(point.rule), problem, criterion)
