@@ -22,7 +22,7 @@ from finimem.analysis.simulation import simulate
 from finimem.model.running import start
 from finimem.papers import tanaka_inada as ti
 
-STEPS = 8_000_000
+STEPS = 16_000_000
 BUILT_IN = (
     ("two-armed", "win-stay-lose-shift"),
     ("two-armed", "reward-inaction:n=100"),
@@ -64,7 +64,7 @@ def compare_simulators():
         chain = fm.joint_chain(problem, rule)
         peers = [MarkovChain(chain.matrix), MarkovChain(chain.matrix.toarray())]
         ours(problem, rule, 10, 1)
-        for runs in (100, 1):
+        for runs in (16, 1):
             first = np.random.default_rng(0).choice(chain.size, runs, p=chain.start)
             peer = min(peers, key=lambda p: seconds(theirs, p, first, STEPS // runs // 20))
             slow = seconds(theirs, peer, first, STEPS // runs) / STEPS * 1e9

@@ -12,9 +12,12 @@ from finimem.catalogue.coins import coin_test, two_armed
 from finimem.chains.phases import joint_phases
 
 
-@pytest.fixture(params=[True, False], ids=["one draw a step", "two draws a step"])
-def either_layout(request, monkeypatch):
-    monkeypatch.setattr(simulation_tables, "_is_worth_assembling", lambda _: request.param)
+@pytest.fixture(params=["several steps a draw", "one draw a step", "two draws a step"])
+def any_layout(request, monkeypatch):
+    if request.param == "one draw a step":
+        monkeypatch.setattr(simulation_tables, "_LONGEST_LEAP", 1)
+    if request.param == "two draws a step":
+        monkeypatch.setattr(simulation_tables, "_is_worth_assembling", lambda _: False)
 
 
 def random_pair(seed):
@@ -33,8 +36,8 @@ def leaky(chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_mean_and_curve_agree_with_the_dense_chain(either_layout, seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_mean_and_curve_agree_with_the_dense_chain(any_layout, seed):
     problem, rule = random_pair(seed)
     result = simulate(problem, rule, steps=200, runs=5000, seed=seed)
     assert result.mean == pytest.approx(discounted_value(problem, rule, 0.9), abs=4 * result.stderr)
@@ -53,7 +56,7 @@ def test_every_criterion(criterion):
     assert result.mean == pytest.approx(exact, abs=4 * result.stderr)
 
 
-def test_terminal_states_end_a_run(either_layout):
+def test_terminal_states_end_a_run(any_layout):
     problem = fm.problem_from_names(
         ["on", "off"],
         ["go"],
@@ -80,14 +83,17 @@ def test_one_seed_gives_one_answer_whatever_the_jobs():
 def test_tables_hold_rare_transitions(chance):
     """Counts the 64-bit words that lead to each state."""
     phases = joint_phases(*leaky(chance))
-    tables = simulation_tables.walk_tables(phases, verdicts=False)
+    tables = simulation_tables.walk_tables(phases, verdicts=False, discount=1)
     right, wrong = map(int, tables.handles)
-    first, size = right >> 32, (right & 0xFFFFFFFF) // 4 + 1
-    words = sum(
-        threshold * (below == wrong) + (2**64 - threshold) * (above == wrong)
-        for threshold, below, above, _ in tables.cells[first:].reshape(-1, 4)[:size].tolist()
-    )
-    assert float(Fraction(words, size * 2**64)) == pytest.approx(chance, abs=2**-63, rel=1e-12)
+    size = (right & 0xFFFFFFFF) // 4 + 1
+    for base, steps in ((0, 1), (tables.leap_base, tables.leap)):
+        cells = tables.cells[base + (right >> 32) :].reshape(-1, 4)[:size].tolist()
+        words = sum(
+            threshold * (below == wrong) + (2**64 - threshold) * (above == wrong)
+            for threshold, below, above, _ in cells
+        )
+        expected = 1 - (1 - Fraction(chance)) ** steps
+        assert abs(Fraction(words, size * 2**64) - expected) < 2**-63 + 1e-12 * expected
 
 
 def test_rare_transitions_happen_as_often_as_they_should():
@@ -101,13 +107,12 @@ def test_rare_transitions_happen_as_often_as_they_should():
 def test_memory_does_not_grow_with_steps():
     def peak(steps):
         tracemalloc.start()
-        simulate(two_armed(), fm.uniform(two_armed()), steps=steps, runs=1)
+        simulate(two_armed(), fm.uniform(two_armed()), steps=steps, runs=4)
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
 
-    peak(10)
-    assert peak(10**7) < 1.5 * peak(10**5)
+    assert peak(10**8) < 1.5 * peak(10**7)
 
 
 def test_one_run_has_no_standard_error():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -104,7 +104,8 @@ def simulate(
     phases = joint_phases(problem, rule)
     discount = 1.0 if isinstance(criterion, Average) else criterion.discount
     ends = np.unique(np.geomspace(1, steps, _WINDOWS).round().astype(np.int64))
-    batches = _Batches(phases, walk_tables(phases, verdicts), ends, discount, runs, seed)
+    tables = walk_tables(phases, verdicts, discount)
+    batches = _Batches(phases, tables, ends, discount, runs, seed)
     mean, stderr = batches.run_all(threads, progress)
     lengths = np.append(np.diff(ends, prepend=0), steps if isinstance(criterion, Average) else 1)
     mean, stderr = mean / lengths, stderr / lengths
@@ -152,34 +153,33 @@ class _Batches:
         """One batch's means, and its sums of squared deviations from them."""
         from finimem.analysis.simulation_kernels import walk
 
-        tables, width, moves = self._tables, int(self._widths[batch]), self._tables.moves
+        tables, width = self._tables, int(self._widths[batch])
         bits = np.random.SFC64(np.random.SeedSequence(self._seed, spawn_key=(batch,)))
         at = np.random.Generator(bits).choice(tables.handles, width, p=self._phases.start)
         sums = np.zeros((len(self._ends) + 1, width))
-        cells, rewards, ends = tables.cells, tables.cells.view(np.float64), self._ends * moves
-        clock, stride = as_clocked(self._phases.rule)[1], _WORDS // (width * moves)
-        weight, factor = 1.0, self._discount ** (1 / moves)
-        bases = np.zeros(stride * moves, np.int64)
-        for step in range(0, self._steps, stride):
+        fixed = (tables.cells, tables.cells.view(np.uint32), tables.rewards)
+        weight, totals = 1.0, sums[-1]
+        for window, bases, steps_a_move in self._chunks(_WORDS // width):
             if self._cancelled:
                 break
-            steps = min(stride, self._steps - step)
-            if len(tables.bases) > 1:
-                bases = spelled_out(Repeat(clock.take(steps)), tables.bases).repeat(moves)
-            random = bits.random_raw((steps * moves, width))
-            weight = walk(
-                cells,
-                rewards,
-                random,
-                bases,
-                step * moves,
-                ends,
-                weight,
-                factor,
-                at,
-                sums,
-                sums[-1],
-            )
-            self._done[batch] = (step + steps) / self._steps
+            random, factor = bits.random_raw((len(bases), width)), self._discount**steps_a_move
+            weight = walk(*fixed, random, bases, weight, factor, at, sums[window], totals)
+            self._done[batch] += len(bases) * steps_a_move / self._steps
         mean = sums.mean(axis=1)
         return mean, ((sums - mean[:, None]) ** 2).sum(axis=1)
+
+    def _chunks(self, most: int) -> Iterator[tuple[int, Ints, float]]:
+        """A run as chunks of up to `most` moves: the window, each move's table, and its steps."""
+        tables, clock = self._tables, as_clocked(self._phases.rule)[1]
+        single, leaping = np.zeros(most, np.int64), np.full(most, tables.leap_base)
+        stride = most // tables.moves
+        for window, length in enumerate(np.diff(self._ends, prepend=0).tolist()):
+            leaps, steps = divmod(length, tables.leap) if tables.leap > 1 else (0, length)
+            for left in range(leaps, 0, -most):
+                yield window, leaping[:left], tables.leap
+            for left in range(steps, 0, -stride):
+                bases = single[: min(left, stride) * tables.moves]
+                if len(tables.bases) > 1:
+                    ahead = Repeat(clock.take(min(left, stride)))
+                    bases = spelled_out(ahead, tables.bases).repeat(tables.moves)
+                yield window, bases, 1 / tables.moves
