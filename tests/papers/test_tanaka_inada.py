@@ -177,6 +177,7 @@ def test_a_million_million_tosses():
         (lambda: ti.plan((0.5, 0.500001), 0.01), "too close"),
         (lambda: ti.plan_for_gap(7, 0.2, 0.01), "cannot all differ"),
         (lambda: ti.plan_counting((0.5, 0.500001), 0.01), "needs over"),
+        (lambda: ti.any_block_wrong(COINS, 1, 10**9), "past the limit"),
         (lambda: ti.block_errors(COINS, 0, 5), "pairs must be"),
         (lambda: ti.block_errors(COINS, 5, 2.5), "subblocks must be"),
         (lambda: ti.simulate_blocks(COINS, 0.5, 1, 10**15), "would change over"),

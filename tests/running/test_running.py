@@ -99,7 +99,8 @@ def test_a_line_a_step(run):
 
 def test_an_unknown_observation_is_reported_and_skipped(run, tmp_path):
     state = tmp_path / "state.json"
-    run(b"tail\n", "krylov", "--state", state)
+    state.touch()
+    assert run(b"tail\n", "krylov", "--state", state).code == 0
     before = state.read_bytes()
     result = run(b"edge\n\xff\n", "krylov", "--state", state)
     assert (result.code, state.read_bytes()) == (2, before)

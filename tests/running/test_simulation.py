@@ -66,9 +66,17 @@ def test_terminal_states_end_a_run(any_layout):
         reward=lambda *_: 1.0,
         terminal=["off"],
     )
+    ended = problem.starting_from([0, 1])
+    assert simulate(ended, fm.uniform(problem), steps=99, criterion=fm.Average()).mean == 0
     result = simulate(problem, fm.uniform(problem), steps=99, runs=9999, criterion=fm.Horizon(99))
     assert result.mean == pytest.approx(4, abs=4 * result.stderr)
     assert result.stderr == pytest.approx((12 / 9999) ** 0.5, rel=0.1)
+
+
+def test_the_actions_are_drawn_and_not_averaged(any_layout):
+    problem = coin_test()
+    result = simulate(problem, fm.uniform(problem), steps=400, runs=2500)
+    assert result.stderr == pytest.approx(0.5 / (400 * 2500) ** 0.5, rel=0.1)
 
 
 def test_one_seed_gives_one_answer_whatever_the_jobs():

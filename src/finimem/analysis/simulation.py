@@ -78,7 +78,7 @@ def simulate(
 ) -> Simulation:
     """Estimate the value of a controller or a clocked rule from independent runs.
 
-    A step counts its expected payoff given the memory and the hidden state, which leaves the mean
+    A step counts its expected payoff given the action and the hidden state, which leaves the mean
     as it is and lowers the variance. The average is taken over all the steps of a run, and a run
     stops at a horizon. Memory does not grow with `steps`, and `jobs` never changes the answer.
 

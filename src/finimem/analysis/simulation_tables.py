@@ -8,7 +8,7 @@ import numpy as np
 from finimem import limits
 from finimem.analysis.simulation_kernels import CELL, Words, fill_cells
 from finimem.chains.joint import JointChain
-from finimem.chains.phases import Phases, scored
+from finimem.chains.phases import Phases, answers
 from finimem.model.arrays import Floats, Ints, Sparse, offsets
 
 _SMALL_MATRIX = 2**18
@@ -51,12 +51,8 @@ def walk_tables(phases: Phases, verdicts: bool, discount: float) -> WalkTables:
     whole = all(map(_is_worth_assembling, chains))
     nodes = np.arange(phases.first.size) if whole else phases.first.nodes
     sink = len(nodes) if whole else max(chain.graph.height for chain in chains)
-    tables, leap = [], 1
-    for chain in chains:
-        graph = _with_sink(_assembled(chain) if whole else chain.graph, sink)
-        rewards = np.zeros((sink + 1, 2))
-        rewards[nodes] = scored(chain, chain.problem.reward, verdicts)[:, None]
-        tables.append(_Moves(graph, graph.rows, rewards))
+    layout = _assembled if whole else _in_halves
+    tables, leap = [_with_sink(layout(chain, verdicts), sink) for chain in chains], 1
     if whole and len(chains) == 1:
         leap, paths = _longest_paths(tables[0], discount)
         tables += [paths] * (leap > 1)
@@ -74,7 +70,7 @@ def _longest_paths(step: _Moves, discount: float) -> tuple[int, _Moves]:
         path, entry = step.graph.entries_of(graph.columns)
         starts = offsets(step.graph.lengths[graph.columns])[graph.starts]
         weights = graph.weights[path] * step.graph.weights[entry]
-        last_step = step.rewards[graph.columns[path]] * (1, discount**steps)
+        last_step = step.rewards[step.numbers[entry]] * (1, discount**steps)
         paths = _Moves(
             Sparse.adopting(starts, step.graph.columns[entry], weights, graph.width),
             np.arange(len(path)),
@@ -109,34 +105,56 @@ def _is_worth_assembling(chain: JointChain) -> bool:
     return bool(paths <= max(_SMALL_MATRIX, 2 * len(graph.columns)))
 
 
-def _assembled(chain: JointChain) -> Sparse:
-    """The one-step matrix, with one more column for the probability that ends."""
+def _in_halves(chain: JointChain, verdicts: bool) -> _Moves:
+    """The chain's own graph, where the first half of a step pays."""
+    graph = chain.graph
+    choice, paid = _choices(chain, verdicts)
+    rewards, numbers = _numbered(paid)
+    by_entry = np.zeros(len(graph.columns), np.int64)
+    by_entry[graph.entries_of(chain.nodes)[1]] = numbers[choice]
+    return _Moves(graph, by_entry, rewards)
+
+
+def _assembled(chain: JointChain, verdicts: bool) -> _Moves:
+    """Whole steps, kept apart by action, with one more column for the probability that ends."""
     graph, size = chain.graph, chain.size
-    source, acted = graph.entries_of(chain.nodes)
+    choice, paid = _choices(chain, verdicts)
+    acted = graph.entries_of(chain.nodes)[1]
     path, updated = graph.entries_of(graph.columns[acted])
-    return _joined(
-        (source[path], np.arange(size)),
-        (np.searchsorted(chain.nodes, graph.columns[updated]), np.full(size, size)),
-        (graph.weights[acted][path] * graph.weights[updated], chain.ending),
-        (size, size + 1),
+    ended = np.flatnonzero(graph.lengths[graph.columns[acted]] == 0)
+    merged = Sparse.from_entries(
+        choice[np.append(path, ended)],
+        np.append(np.searchsorted(chain.nodes, graph.columns[updated]), np.full(len(ended), size)),
+        np.append(graph.weights[acted][path] * graph.weights[updated], graph.weights[acted][ended]),
+        (len(paid), size + 1),
     )
+    starts = merged.starts[offsets(chain.controller.act.lengths[chain.memory])]
+    rewards, numbers = _numbered(paid)
+    return _Moves(merged._replace(starts=starts), numbers[merged.rows], rewards)
 
 
-def _with_sink(graph: Sparse, sink: int) -> Sparse:
+def _choices(chain: JointChain, verdicts: bool) -> tuple[Ints, Floats]:
+    """A choice is a joint state with one of its actions. Returns the choice behind each entry of
+    the joint states' rows, which the graph lists in this order, and each choice's payoff."""
+    problem, act = chain.problem, chain.controller.act
+    owner, entry = act.entries_of(chain.memory)
+    action, state = act.columns[entry], chain.state[owner]
+    outcomes = problem.transition.lengths[action * problem.n_states + state]
+    choice = np.repeat(np.arange(len(owner)), outcomes * ~problem.is_terminal[state])
+    return choice, problem.reward[answers(chain)[owner] if verdicts else action, state]
+
+
+def _numbered(payoffs: Floats) -> tuple[Floats, Ints]:
+    """Rows of rewards, of which the first pays nothing, and the row of each payoff."""
+    distinct, numbers = np.unique(payoffs, return_inverse=True)
+    return np.append(0.0, distinct)[:, None].repeat(2, axis=1), numbers + 1
+
+
+def _with_sink(moves: _Moves, sink: int) -> _Moves:
     """Rows up to `sink`, where each row without entries leads."""
-    ended = np.flatnonzero(np.pad(graph.lengths, (0, sink + 1 - graph.height)) == 0)
-    return _joined(
-        (graph.rows, ended),
-        (graph.columns, np.full(len(ended), sink)),
-        (graph.weights, np.ones(len(ended))),
-        (sink + 1, sink + 1),
-    )
-
-
-def _joined(
-    rows: tuple[Ints, Ints],
-    columns: tuple[Ints, Ints],
-    weights: tuple[Floats, Floats],
-    shape: tuple[int, int],
-) -> Sparse:
-    return Sparse.from_entries(np.append(*rows), np.append(*columns), np.append(*weights), shape)
+    graph = moves.graph
+    lengths = np.pad(graph.lengths, (0, sink + 1 - graph.height))
+    gaps = offsets(lengths)[:-1][lengths == 0]
+    columns, weights = np.insert(graph.columns, gaps, sink), np.insert(graph.weights, gaps, 1.0)
+    filled = Sparse.adopting(offsets(lengths.clip(min=1)), columns, weights, sink + 1)
+    return _Moves(filled, np.insert(moves.numbers, gaps, 0), moves.rewards)

@@ -43,9 +43,13 @@ def scored(chain: JointChain, payoff: Floats, verdicts: bool) -> Floats:
     """For each joint state, payoff[action, state] of the rule's action or else of its verdict."""
     if not verdicts:
         return chain.expected(payoff)
+    return payoff[answers(chain), chain.state]
+
+
+def answers(chain: JointChain) -> Ints:
+    """The verdict in each joint state, as the number of an action."""
     rule = chain.controller
     if rule.verdicts is None:
         raise InputError("the rule has no verdicts to score")
     position = {action: index for index, action in enumerate(rule.actions)}
-    answers: Ints = np.array([position[verdict] for verdict in rule.verdicts])
-    return np.asarray(payoff[answers[chain.memory], chain.state])
+    return np.array([position[verdict] for verdict in rule.verdicts])[chain.memory]

@@ -1,6 +1,7 @@
 """The file that lets a running rule go on where it was."""
 
 import hashlib
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -34,6 +35,11 @@ class StateFile:
     def __init__(self, path: PathLike, rule: Rule) -> None:
         self._path, self._rule = path, rule
         self._digest = hashlib.sha256(dumps(rule).encode()).hexdigest()[:32]
+
+    @property
+    def holds_a_state(self) -> bool:
+        """False if there is no file, or an empty one such as `mktemp` makes."""
+        return Path(self._path).exists() and Path(self._path).stat().st_size > 0
 
     def save(self, running: RunningRule) -> None:
         """Write the memory state, the clock and the random stream, whole or not at all."""

@@ -1,6 +1,5 @@
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +17,7 @@ def run(
         str | None, typer.Option("--problem", metavar="PROBLEM", help="Use this problem's names.")
     ] = None,
     state: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE", help="Save the state here at each step, and resume from it."),
     ] = None,
     seed: Annotated[
@@ -45,7 +44,7 @@ def run(
     criterion = options.chosen_criterion(discount, average, horizon)
     chosen = load_named_rule(rule, model, criterion, start_node=start_node)
     file = None if state is None else StateFile(state, chosen)
-    running = file.load() if file and state and state.exists() else start(chosen, seed)
+    running = file.load() if file and file.holds_a_state else start(chosen, seed)
 
     def answer() -> None:
         action = running.act()

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from finimem.limits import require_count
+from finimem.limits import require_count, require_within
 from finimem.model.arrays import Floats
-from finimem.model.families import GrowingBlocks
+from finimem.model.families import MOST_PAIRS, GrowingBlocks
 from finimem.papers.tanaka_inada.blocks import block_errors, checked_coins
 from finimem.papers.tanaka_inada.formulas import discordance, evidence_ratios
 
@@ -27,6 +27,7 @@ def any_block_wrong(
     `schedule` gives the pairs and the subblocks of each block, counted from 1.
     """
     blocks = range(require_count(first, "first"), require_count(last, "last", first) + 1)
+    require_within(last, MOST_PAIRS, "last")
     with np.errstate(divide="ignore"):
         all_right = sum(np.log1p(-block_errors(coins, *schedule(block))) for block in blocks)
     return np.abs(np.expm1(all_right), dtype=np.float64)
