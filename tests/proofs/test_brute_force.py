@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from finimem.proofs import arena, boxes, policies, proving, searchers
+from finimem.proofs import arena, boxes, factors, proving, searchers
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import total_weight
 
@@ -88,7 +88,8 @@ def test_the_methods_for_large_problems_are_valid(lacking, seed, random_case, mo
     rng = np.random.default_rng([3, seed])
     case = random_case(rng, 100)
     if lacking == "elimination":
-        monkeypatch.setattr(policies, "_MOST_UNKNOWNS", 1)
+        monkeypatch.setattr(factors, "MOST_DENSE", 1)
+        monkeypatch.setattr(factors, "_MOST_ENTRIES", rng.choice([0, 20, 1000]))
     elif lacking == "layers":
         monkeypatch.setattr(arena, "_MOST_LAYERED_EDGES", 0)
     else:

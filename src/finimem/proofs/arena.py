@@ -67,6 +67,7 @@ class Arena(NamedTuple):
         row: The choice row of each decision node.
         ending: The probability that a step is the last to pay anything.
         roots: The nodes at the start, which have the probabilities `prior`.
+        action: The action of each choice, or 0 at an update place.
     """
 
     starts: Indices
@@ -78,6 +79,7 @@ class Arena(NamedTuple):
     roots: Indices
     prior: Floats
     row_starts: Ints
+    action: Ints
     terms: Terms
 
 
@@ -124,6 +126,8 @@ def arena_for(problem: Problem, wiring: Wiring, criterion: Criterion) -> Arena:
     n_terms = int(moves.lengths.max() + 4 * wiring.row_lengths.max())
     # A pair of tables is multiplied and summed, and each of their rows may miss 1 by rounding.
     n_terms += int(problem.transition.lengths.max() + problem.emission.lengths.max())
+    action, acting = np.zeros(len(wiring.fixed), np.int64), slice(updates.start)
+    action[wiring.option_choice[acting]] = wiring.step_action[wiring.option_target[acting]]
     criterion = _shortened(problem, criterion)
     arena = Arena(
         starts=offsets(lengths).astype(np.uint32),
@@ -135,6 +139,7 @@ def arena_for(problem: Problem, wiring: Wiring, criterion: Criterion) -> Arena:
         roots=number[first_states].astype(np.uint32),
         prior=problem.start[first_states],
         row_starts=wiring.row_starts.copy(),
+        action=action,
         terms=_terms(criterion, len(targets) + len(lengths), (n_terms + 8) * 2.0**-52),
     )
     if isinstance(criterion, Horizon) and arena.terms.kind == LAYERED:

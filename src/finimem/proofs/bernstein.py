@@ -17,14 +17,13 @@ import numpy as np
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Floats, Ints, spans
 from finimem.proofs.arena import DISCOUNTED, STEP, Arena
-from finimem.proofs.boxes import GRID, HIGH, LOW, copy
-from finimem.proofs.policies import Factors, Scope, at_start, eliminate, follow, restrict, totals
+from finimem.proofs.boxes import GRID, HIGH, LOW, copy_box
+from finimem.proofs.factors import MOST_DENSE, Factors
+from finimem.proofs.policies import Scope, at_start, eliminate, follow, restrict, totals
 from finimem.proofs.stack import PROPOSED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance
 
 _MOST_TOSSES = 18
-_MOST_NODES = 300
-"""Within the size that `eliminate` always takes on."""
 _WIDEST_LOG_RANGE = 600
 _ROUNDING = 2e-11
 """Of the value of the rewards' sizes. It covers elimination, the means, and every halving."""
@@ -55,7 +54,7 @@ class Coins(NamedTuple):
 
     def choices(self, arena: Arena, box: Floats, biases: Floats) -> Floats:
         """The rule of the box with these biases. Rows without coins take their last option."""
-        choices = box[LOW].copy()
+        choices: Floats = box[LOW].copy()
         last = arena.row_starts[1:] - 1
         choices[last] = box[HIGH, last]
         for choice, bias in zip(self.choice, biases, strict=True):
@@ -72,7 +71,7 @@ def coins_of(arena: Arena, box: Floats, scope: Scope) -> Coins | None:
     nodes = live[(arena.row[live] != STEP) & scope.is_open[arena.row[live]]]
     rows = arena.row[nodes]
     tosses = spans(arena.row_starts[rows], np.diff(arena.row_starts)[rows] - 1)
-    if len(tosses) > _MOST_TOSSES or len(live) > _MOST_NODES:
+    if len(tosses) > _MOST_TOSSES or len(live) > MOST_DENSE:
         return None
     choice, tossed, degree = np.unique(tosses, return_inverse=True, return_counts=True)
     stride = np.cumprod(degree + 1) // (degree + 1)
@@ -120,7 +119,7 @@ def visit_policies(
         eliminate(arena, scope, leak, lu)
         found[policy, 0] = 0.0
         for i in range(scope.tally[0].unknowns):
-            found[policy, 0] += np.log(lu.pivot[i])
+            found[policy, 0] += np.log(lu.sparse.pivot[i])
         totals(arena, scope, leak, lu, sizes, value)
         error = _ROUNDING * at_start(arena, value)
         totals(arena, scope, leak, lu, arena.reward, value)
@@ -190,8 +189,7 @@ def subdivide(coins: Coins, tolerance: Tolerance, stack: Stack, work: int) -> in
             ledger.discarded = max(ledger.discarded, bound)
             continue
         part, middle = stack.boxes[at + 1], (box[LOW, chosen] + box[HIGH, chosen]) / 2
-        for side in range(2):
-            copy(part[side], box[side])
+        copy_box(part, box)
         part[LOW if upper else HIGH, chosen] = box[HIGH if upper else LOW, chosen] = middle
         degree, stride = coins.degree[chosen], coins.stride[chosen]
         _halve(stack.values[at + 1], stack.values[at], degree, stride, upper)

@@ -6,6 +6,7 @@ The limits of free rows are multiples of `GRID`, so their sums and differences a
 
 import numpy as np
 
+from finimem.chains.acceleration import copy
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.model.wiring import Wiring
@@ -20,9 +21,9 @@ def whole_class(wiring: Wiring) -> Floats:
 
 
 @subroutine
-def copy(target: Floats, source: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+def copy_box(target: Floats, source: Floats) -> None:
+    copy(target[LOW], source[LOW])
+    copy(target[HIGH], source[HIGH])
 
 
 @subroutine
@@ -69,7 +70,8 @@ def pour(box: Floats, first: int, last: int, spare: float, gain: Floats, chosen:
 def cap_orbit(box: Floats, symmetries: Ints, choice: int, limit: float, capped: Floats) -> None:
     """In `capped`, limit a choice, and those to which a symmetry of the box carries it.
 
-    A rule in which one of them passes the limit has a twin in which `choice` does.
+    A rule in which one of them passes the limit has a twin in which `choice` does, and those
+    rules are the other part's to search.
     """
     capped[HIGH, choice] = limit
     for index in range(len(symmetries)):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from finimem.jit import subroutine
-from finimem.model.arrays import Floats
+from finimem.model.arrays import Floats, Ints
 from finimem.proofs.arena import STEP, Arena
-from finimem.proofs.boxes import GRID, HIGH, LOW
+from finimem.proofs.boxes import GRID, HIGH, LOW, cap_orbit
 from finimem.proofs.policies import Scope
 
-_TIE_BREAK = 1e-13
+_TIE_BREAK = 1e-9
 
 
 @subroutine
@@ -32,24 +32,26 @@ def weigh_options(
 def contested_option(
     arena: Arena, scope: Scope, loss: Floats, traffic: Floats, rounded: Floats
 ) -> tuple[int, float]:
-    """The best option of the row whose nodes disagree the most, and what it loses.
+    """The best option of the row in which it and the average option lose most, and the top loss.
 
     `rounded` takes the best option of each undecided row.
     """
-    contested, highest = -1, -np.inf
+    contested, highest, top_loss = -1, -np.inf, 0.0
     for row in range(len(scope.spare)):
         if scope.spare[row] == 0:
             continue
         first = arena.row_starts[row]
-        best = first + scope.allowed[first]
+        best, mean = first + scope.allowed[first], 0.0
         for offset in scope.allowed[first : first + scope.n_allowed[row]]:
+            mean += loss[first + offset] / scope.n_allowed[row]
             if loss[first + offset] < loss[best]:
                 best = first + offset
-        rounded[best] = 1.0
-        score = max(loss[best], 0.0) + _TIE_BREAK * traffic[best]
+        rounded[best], top_loss = 1.0, max(top_loss, loss[best])
+        least = _TIE_BREAK * traffic[best]
+        score = max(loss[best], least) * max(mean, least)
         if scope.is_open[row] and score > highest:
             contested, highest = best, score
-    return contested, loss[contested]
+    return contested, top_loss
 
 
 @subroutine
@@ -76,3 +78,25 @@ def most_blamed(arena: Arena, box: Floats, shaved: Floats, scope: Scope, blame: 
                 if score > highest:
                     most, highest = choice, score
     return most
+
+
+@subroutine
+def divide_options(
+    arena: Arena, box: Floats, symmetries: Ints, choice: int, taking: Floats, leaving: Floats
+) -> None:
+    """Narrow two copies of a deterministic box: one to take a choice and one to leave it.
+
+    While the row has several actions, they take or leave the choice's action. Leaving only one of
+    its next memory states would seldom lower the bound, because another could stand in for it.
+    """
+    row = 0
+    while arena.row_starts[row + 1] <= choice:
+        row += 1
+    first, last, by_action = arena.row_starts[row], arena.row_starts[row + 1], False
+    for other in range(first, last):
+        by_action |= box[HIGH, other] > 0 and arena.action[other] != arena.action[choice]
+    for other in range(first, last):
+        if other != choice and not (by_action and arena.action[other] == arena.action[choice]):
+            taking[HIGH, other] = 0.0
+        elif box[HIGH, other] > 0:
+            cap_orbit(box, symmetries, other, 0.0, leaving)

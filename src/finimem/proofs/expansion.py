@@ -14,7 +14,8 @@ from finimem.jit import subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.proofs.arena import STEP, Arena
 from finimem.proofs.boxes import GRID, HIGH, LOW, pour
-from finimem.proofs.policies import Factors, Scope, at_start, count_visits, totals
+from finimem.proofs.factors import Factors
+from finimem.proofs.policies import Scope, at_start, count_visits, totals
 from finimem.proofs.relaxation import Scratch, relax
 
 _MOST_DIRECTIONS = 48

@@ -1,8 +1,7 @@
 """The part of an arena that a box can reach, and the chain of one policy there.
 
 A policy may choose differently at each decision node. Its chain is eliminated on the step nodes
-that it uses, without subtraction as in `chains.elimination`, but dense: these chains are small,
-and are solved by the million.
+that it uses.
 """
 
 from typing import NamedTuple
@@ -13,13 +12,13 @@ from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Bools, Floats
 from finimem.proofs.arena import LAYERED, STEP, Arena, Indices
 from finimem.proofs.boxes import HIGH, LOW
+from finimem.proofs.factors import NONE, Factors, decompose, solve
 
-_MOST_UNKNOWNS = 400
 _PASSES = 40
 """For chains that are too large to eliminate."""
 
 TALLY = np.dtype(
-    [("live", np.int64), ("edges", np.int64), ("unknowns", np.int64), ("work", np.int64)]
+    [(name, np.int64) for name in ("live", "edges", "unknowns", "form", "last_cost", "work")]
 )
 
 
@@ -27,8 +26,8 @@ class Scope(NamedTuple):
     """What a box allows, and the current policy.
 
     Attributes:
-        tally: One record: the numbers of reachable nodes, of their edges, of eliminated nodes
-            (−1 if the chain is not eliminated), and of operations so far.
+        tally: One record: the numbers of `live` nodes and of their `edges`; the `unknowns` of the
+            policy's chain, the `form` of its factors and their `last_cost`; and the `work` done.
         live: The reachable nodes, in order.
         allowed: For each row, from its start, the positions of its `n_allowed` possible options.
         spare: For each row, the probability that the box leaves undecided.
@@ -62,23 +61,6 @@ class Scope(NamedTuple):
             arena.weights.copy(),
             arena.starts[1:].copy(),
         )
-
-
-class Factors(NamedTuple):
-    """The eliminated chain. Unknown i is the node `nodes[i]`, and `slot` is the inverse."""
-
-    nodes: Indices
-    slot: Indices
-    matrix: Floats
-    lost: Floats
-    pivot: Floats
-    vector: Floats
-
-    @staticmethod
-    def room_for(arena: Arena) -> "Factors":
-        size = min(len(arena.row), _MOST_UNKNOWNS)
-        nodes, slot = np.zeros(size, np.uint32), np.zeros(len(arena.row), np.uint32)
-        return Factors(nodes, slot, np.empty(size * size), *np.zeros((3, size)))
 
 
 @kernel
@@ -141,10 +123,15 @@ def follow(arena: Arena, scope: Scope, choices: Floats) -> None:
 
 
 @subroutine
+def _is_unknown(lu: Factors, size: int, node: int) -> bool:
+    return bool(lu.slot[node] < size and lu.nodes[lu.slot[node]] == node)
+
+
+@subroutine
 def eliminate(arena: Arena, scope: Scope, leak: float, lu: Factors) -> bool:
     """Factorise the policy's chain if that is needed and affordable. True if `totals` is exact."""
     tally = scope.tally[0]
-    tally.unknowns = -1
+    tally.form = NONE
     if arena.terms.kind == LAYERED:
         return True
     starts, to, chance, stop = arena.starts, scope.to, scope.chance, scope.stop
@@ -153,47 +140,36 @@ def eliminate(arena: Arena, scope: Scope, leak: float, lu: Factors) -> bool:
         if arena.row[node] == STEP:
             break
         for edge in range(starts[node], stop[node]):
-            step = to[edge]
-            known = lu.slot[step] < size and lu.nodes[lu.slot[step]] == step
-            if arena.row[step] == STEP and not known:
-                if size == len(lu.nodes):
-                    return False
-                lu.nodes[size], lu.slot[step] = step, size
+            if arena.row[to[edge]] == STEP and not _is_unknown(lu, size, to[edge]):
+                lu.nodes[size], lu.slot[to[edge]] = to[edge], size
                 size += 1
-    matrix = lu.matrix
-    for i in range(size * size):
-        matrix[i] = 0.0
+    tally.work += tally.edges
+    columns, line, entries = lu.chain.columns, lu.line, 0
     for i in range(size):
-        step, line = lu.nodes[i], matrix[i * size :]
+        if entries + size >= len(columns):
+            return False
+        step = lu.nodes[i]
         lu.lost[i] = leak + (1 - leak) * arena.ending[step]
         for outcome in range(starts[step], stop[step]):
             node = to[outcome]
             for edge in range(starts[node], stop[node]):
-                onward, weight = to[edge], (1 - leak) * chance[outcome] * chance[edge]
-                if arena.row[onward] == STEP:
-                    line[lu.slot[onward]] += weight
-                else:
-                    for last in range(starts[onward], stop[onward]):
-                        line[lu.slot[to[last]]] += weight * chance[last]
-    work = tally.edges + 2 * size * size
-    for k in range(size):
-        pivot, rest = lu.lost[k], np.uint64(size - k - 1)
-        above = np.uint64(k * size + k + 1)
-        for j in range(rest):
-            pivot += matrix[above + j]
-        lu.pivot[k] = pivot
-        for i in range(k + 1, size):
-            cell = np.uint64(i * size + k)
-            if matrix[cell] != 0:
-                factor = matrix[cell] = matrix[cell] / pivot
-                lu.lost[i] += factor * lu.lost[k]
-                cell += np.uint64(1)
-                for j in range(rest):
-                    matrix[cell + j] += factor * matrix[above + j]
-                work += 4 + (size - k) // 4
-    tally.unknowns = size
-    tally.work += work
-    return True
+                # Only an update place has a second choice to make before the next step.
+                direct = arena.row[to[edge]] == STEP
+                first, last = (edge, edge + 1) if direct else (starts[to[edge]], stop[to[edge]])
+                weight = (1 - leak) * chance[outcome] * (1.0 if direct else chance[edge])
+                for onward in range(np.uint64(first), np.uint64(last)):
+                    column, added = lu.slot[to[onward]], weight * chance[onward]
+                    columns[np.uint64(entries)] = column
+                    entries += (line[column] == 0) & (added > 0)
+                    line[column] += added
+        for entry in range(np.uint64(lu.chain.starts[i]), np.uint64(entries)):
+            column = np.uint64(columns[entry])
+            lu.chain.weights[entry], line[column] = line[column], 0.0
+        lu.chain.starts[i + 1] = entries
+    tally.form, cost = decompose(lu, size)
+    tally.unknowns, tally.last_cost = size, cost + 3 * tally.edges
+    tally.work += 2 * cost
+    return bool(tally.form != NONE)
 
 
 @subroutine
@@ -202,24 +178,14 @@ def totals(
 ) -> float:
     """The policy's value for a reward at each node. Returns a bound on any one step's error."""
     tally = scope.tally[0]
-    size, live = tally.unknowns, scope.live[: tally.live]
-    passes = 1 if arena.terms.kind == LAYERED else 2 if size >= 0 else _PASSES
+    eliminated, live = tally.form != NONE, scope.live[: tally.live]
+    passes = 1 if arena.terms.kind == LAYERED else 2 if eliminated else _PASSES
     for node in live:
         value[node] = 0.0
     change = largest = 0.0
     for turn in range(passes):
-        if turn == 1 and size >= 0:
-            x = lu.vector
-            for i in range(size):
-                total, line = value[lu.nodes[i]], lu.matrix[i * size :]
-                for k in range(i):
-                    total += line[k] * x[k]
-                x[i] = total
-            for i in range(size - 1, -1, -1):
-                total, line = x[i], lu.matrix[i * size :]
-                for j in range(np.uint64(i + 1), np.uint64(size)):
-                    total += line[j] * x[j]
-                x[i] = value[lu.nodes[i]] = total / lu.pivot[i]
+        if turn == 1 and eliminated:
+            solve(lu, tally.unknowns, tally.form, value, False)
         change = largest = 0.0
         for node in live:
             total = 0.0
@@ -227,13 +193,13 @@ def totals(
                 total += scope.chance[edge] * value[scope.to[edge]]
             if arena.row[node] == STEP:
                 total = reward[node] + (1 - leak) * total
-                if size < 0 or (lu.slot[node] < size and lu.nodes[lu.slot[node]] == node):
+                if not eliminated or _is_unknown(lu, tally.unknowns, node):
                     change = max(change, abs(total - value[node]))
             else:
                 total += reward[node]
             value[node] = total
             largest = max(largest, abs(total) + abs(reward[node]))
-    tally.work += passes * tally.edges + size * size
+    tally.work += (passes + 1) * tally.edges
     return arena.terms.rounding * largest + (0.0 if arena.terms.kind == LAYERED else change)
 
 
@@ -249,25 +215,13 @@ def at_start(arena: Arena, value: Floats) -> float:
 def count_visits(arena: Arena, scope: Scope, lu: Factors, visits: Floats, inflow: Floats) -> None:
     """The policy's discounted visits to each node, roughly if its chain is not eliminated."""
     tally = scope.tally[0]
-    size, live = tally.unknowns, scope.live[: tally.live]
-    passes = 1 if arena.terms.kind == LAYERED else 2 if size >= 0 else _PASSES
+    eliminated, live = tally.form != NONE, scope.live[: tally.live]
+    passes = 1 if arena.terms.kind == LAYERED else 2 if eliminated else _PASSES
     for node in live:
         visits[node] = inflow[node] = 0.0
     for turn in range(passes):
-        if turn == 1 and size >= 0:
-            x = lu.vector
-            for i in range(size):
-                x[i] = inflow[lu.nodes[i]]
-            for i in range(size):
-                share, line = x[i] / lu.pivot[i], lu.matrix[i * size :]
-                x[i] = share
-                for j in range(np.uint64(i + 1), np.uint64(size)):
-                    x[j] += share * line[j]
-            for i in range(size - 1, -1, -1):
-                share, line = x[i], lu.matrix[i * size :]
-                inflow[lu.nodes[i]] = share
-                for k in range(i):
-                    x[k] += share * line[k]
+        if turn == 1 and eliminated:
+            solve(lu, tally.unknowns, tally.form, inflow, True)
         for i in range(len(arena.roots) if turn == 0 else 0):
             inflow[arena.roots[i]] = arena.prior[i]
         for position in range(len(live) - 1, -1, -1):
@@ -278,4 +232,4 @@ def count_visits(arena: Arena, scope: Scope, lu: Factors, visits: Floats, inflow
                 mass *= 1 - arena.terms.leak if arena.row[node] == STEP else 1.0
                 for edge in range(arena.starts[node], scope.stop[node]):
                     inflow[scope.to[edge]] += mass * scope.chance[edge]
-    tally.work += passes * tally.edges + size * size
+    tally.work += (passes + 1) * tally.edges

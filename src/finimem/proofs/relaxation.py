@@ -13,7 +13,8 @@ from finimem.jit import subroutine
 from finimem.model.arrays import Floats
 from finimem.proofs.arena import AVERAGE, LAYERED, STEP, Arena
 from finimem.proofs.boxes import HIGH, pour
-from finimem.proofs.policies import Factors, Scope, at_start, eliminate, totals
+from finimem.proofs.factors import NONE, Factors
+from finimem.proofs.policies import Scope, at_start, eliminate, totals
 
 _MOST_POLICIES = 30
 _MOST_WORK = 40_000_000
@@ -110,7 +111,7 @@ def relax(
     """
     terms, tally = arena.terms, scope.tally[0]
     last_work, n_policies, small = tally.work + _MOST_WORK, 0, True
-    tally.unknowns = -1
+    tally.form, last_solved = NONE, tally.work
     while True:
         rise, fall, rounding = improve(arena, box, scope, scratch, 1 - terms.leak, reward, value)
         excess = (rise + rounding) * terms.lifetime
@@ -119,10 +120,12 @@ def relax(
             return excess, False
         if tally.work > last_work:
             return excess, True
+        if tally.work - last_solved < tally.last_cost // 3:
+            continue  # While they are cheap by comparison, sweeps give a better policy to solve.
         small = small and eliminate(arena, scope, terms.leak, lu)
         if small:
             totals(arena, scope, terms.leak, lu, reward, value)
-            n_policies += 1
+            n_policies, last_solved = n_policies + 1, tally.work
 
 
 @subroutine

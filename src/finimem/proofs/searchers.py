@@ -18,12 +18,13 @@ from finimem.proofs.arena import arena_for, reward_scale
 from finimem.proofs.bernstein import Coins, coefficients, subdivide, visit_policies
 from finimem.proofs.boxes import whole_class
 from finimem.proofs.expansion import Expansion
-from finimem.proofs.policies import Factors, Scope
+from finimem.proofs.factors import Factors
+from finimem.proofs.policies import Scope
 from finimem.proofs.relaxation import Scratch
 from finimem.proofs.stack import NOTHING, Stack
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import allowed_gap, tolerance_for, total_weight
-from finimem.proofs.tree import explore
+from finimem.proofs.tree import Parts, explore
 
 TURN = 30_000_000
 """Operations between two calls of `keep_going`."""
@@ -99,9 +100,10 @@ class RelaxingSearcher(Searcher):
 
     def __init__(self, best: Incumbent, wiring: Wiring, deterministic: bool) -> None:
         self.arena = arena = arena_for(best.problem, wiring, best.criterion)
-        self.scope, self.lu = Scope.room_for(arena), Factors.room_for(arena)
+        self.scope, self.lu = Scope.room_for(arena), Factors.room_for(len(arena.row))
         self._settings = symmetries(wiring), best.tolerance, deterministic
-        self._room = Scratch.room_for(arena), Expansion.room_for(arena)
+        parts = Parts(*np.empty((2, 2, len(wiring.fixed))))
+        self._room = Scratch.room_for(arena), Expansion.room_for(arena), parts
         # From above, every sweep of value iteration lowers the bound.
         values = np.full(len(arena.row), arena.reward.max() * arena.terms.lifetime)
         super().__init__(best, whole_class(wiring), values)

@@ -1,15 +1,24 @@
 """The kernel that bounds boxes by relaxation and splits them, depth first."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from finimem.chains.acceleration import copy
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.proofs.arena import AVERAGE, LONG_HORIZON, Arena
-from finimem.proofs.boxes import GRID, HIGH, LOW, cap_orbit, copy, tighten
-from finimem.proofs.branching import blame_by_loss, contested_option, most_blamed, weigh_options
+from finimem.proofs.boxes import GRID, HIGH, LOW, cap_orbit, copy_box, tighten
+from finimem.proofs.branching import (
+    blame_by_loss,
+    contested_option,
+    divide_options,
+    most_blamed,
+    weigh_options,
+)
 from finimem.proofs.expansion import Expansion, assign_blame, expand, find_centre, shave
+from finimem.proofs.factors import NONE, Factors
 from finimem.proofs.policies import (
-    Factors,
     Scope,
     at_start,
     count_visits,
@@ -21,6 +30,18 @@ from finimem.proofs.policies import (
 from finimem.proofs.relaxation import Scratch, improve, long_run_bound, relax
 from finimem.proofs.stack import NOTHING, PROPOSED, UNSETTLED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance, allowed_gap
+
+_ACCURACY = 0.05
+"""The share of the tolerance to which relaxations are solved."""
+_WORTH_ITERATING = 0.01
+"""An unfinished relaxation goes on while each stint takes this share off the gap."""
+
+
+class Parts(NamedTuple):
+    """The two boxes that replace one. `first` is searched first."""
+
+    first: Floats
+    second: Floats
 
 
 @subroutine
@@ -46,29 +67,31 @@ def _try_rule(
 
 
 @subroutine
-def _split(
-    arena: Arena, stack: Stack, symmetries: Ints, choice: int, low: float, high: float, up: bool
-) -> None:
-    """Replace the box just taken by its parts with a choice at least `low` or at most `high`.
+def _hand_over(stack: Stack, rule: Floats) -> None:
+    """Leave the box just taken to the caller or, if another proposal is waiting, put it back."""
+    ledger = stack.ledger[0]
+    for choice in range(len(rule) if ledger.news == PROPOSED else 0):
+        if stack.proposal[choice] != rule[choice]:
+            ledger.depth += 1
+            return
+    ledger.news = UNSETTLED
+    copy(stack.proposal, rule)
 
-    The first of these is searched first if `up`.
-    """
-    ledger, boxes = stack.ledger[0], stack.boxes
+
+@subroutine
+def _replace(arena: Arena, stack: Stack, parts: Parts) -> None:
+    """Put those parts of the box just taken that hold any rule in its place."""
+    ledger = stack.ledger[0]
     at = ledger.depth
-    whole = boxes[len(boxes) - 1]
-    for side in range(2):
-        copy(whole[side], boxes[at, side])
-    for raised in (not up, up):
-        part = boxes[ledger.depth]
-        for side in range(2):
-            copy(part[side], whole[side])
-        if raised:
-            part[LOW, choice] = low
-        else:
-            cap_orbit(whole, symmetries, choice, high, part)
-        if tighten(part, arena.row_starts, whole):
-            stack.bounds[ledger.depth] = stack.bounds[at]
+    kept = (
+        tighten(parts.second, arena.row_starts, stack.boxes[at]),
+        tighten(parts.first, arena.row_starts, stack.boxes[at]),
+    )
+    for part in range(2):
+        if kept[part]:
+            copy_box(stack.boxes[ledger.depth], parts.first if part else parts.second)
             copy(stack.values[ledger.depth], stack.values[at])
+            stack.bounds[ledger.depth] = stack.bounds[at]
             ledger.depth += 1
 
 
@@ -83,17 +106,18 @@ def explore(
     lu: Factors,
     scratch: Scratch,
     taylor: Expansion,
+    parts: Parts,
     work: int,
 ) -> None:
-    """Search until the stack is empty, `work` operations are spent or a proposal is unsettled."""
+    """Search until the stack is empty, the tally reaches `work` or a proposal is unsettled."""
     terms, ledger, tally = arena.terms, stack.ledger[0], scope.tally[0]
     long_run = terms.kind >= AVERAGE
     loss, traffic, rule = scratch.gain, scratch.chosen, taylor.centre
-    while ledger.depth > 0 and tally.work < work and ledger.news != UNSETTLED:
+    while ledger.depth > 0 and tally.work < work:
         ledger.depth -= 1
         at, goal = ledger.depth, goal_of(stack, tolerance)
         box, bound, value = stack.boxes[at], stack.bounds[at], stack.values[at]
-        accuracy = 0.05 * allowed_gap(tolerance, ledger.best)
+        accuracy = _ACCURACY * allowed_gap(tolerance, ledger.best)
         is_open = bound > goal and restrict(arena, box, scope)
         if bound > goal and not is_open:
             find_centre(arena, box, scope, taylor)
@@ -109,61 +133,55 @@ def explore(
                 relaxed = long_run_bound(arena, box, scope, scratch, value, goal)
             progress, bound = bound - relaxed, min(bound, relaxed)
             stack.bounds[at] = bound
-            if cut_short and progress > 0.01 * (bound - goal):
+            if cut_short and progress > _WORTH_ITERATING * (bound - goal) > 0:
                 ledger.depth += 1
                 continue
         if bound > goal and not is_open:
-            # An earlier proposal must not be lost, so this box waits for the caller to take it.
-            if ledger.news == PROPOSED:
-                for choice in range(len(rule)):
-                    if stack.proposal[choice] != rule[choice]:
-                        ledger.depth += 1
-                        return
-            ledger.news = UNSETTLED
-            copy(stack.proposal, rule)
+            _hand_over(stack, rule)
             return
-        if bound <= goal or at + 3 > len(stack.bounds):
+        if bound <= goal or at + 2 > len(stack.bounds):
             ledger.discarded = max(ledger.discarded, bound)
             continue
 
         if long_run:
             improve(arena, box, scope, scratch, 1 - terms.leak, arena.reward, value)
-        if long_run or tally.unknowns < 0:
+        if long_run or tally.form == NONE:
             eliminate(arena, scope, terms.leak, lu)
         count_visits(arena, scope, lu, scratch.visits, scratch.first)
         weigh_options(arena, scope, value, scratch.visits, loss, traffic)
+        copy_box(parts.first, box)
+        copy_box(parts.second, box)
         if deterministic:
             copy(rule, box[LOW])
             choice, lost = contested_option(arena, scope, loss, traffic, rule)
             if lost * (terms.leak if terms.kind == AVERAGE else 1.0) <= accuracy:
                 _try_rule(arena, scope, lu, stack, rule, taylor.value)
-            _split(arena, stack, symmetries, choice, 1.0, 0.0, True)
+            divide_options(arena, box, symmetries, choice, parts.first, parts.second)
+            _replace(arena, stack, parts)
             continue
 
-        count = find_centre(arena, box, scope, taylor)
+        count, shaved = find_centre(arena, box, scope, taylor), parts.first
         blame_by_loss(arena, box, loss, traffic, taylor.blame)
         _try_rule(arena, scope, lu, stack, rule, taylor.value)
-        shaved = stack.boxes[at + 1]
-        for side in range(2):
-            copy(shaved[side], box[side])
         if count > 0 and not long_run:
             linear, remainder = expand(arena, box, scope, lu, scratch, taylor, count, accuracy)
             assign_blame(arena, scope, lu, scratch, taylor, count)
             if linear > ledger.best + accuracy:
                 _try_rule(arena, scope, lu, stack, taylor.corner, taylor.value)
             bound, goal = min(bound, linear + remainder), goal_of(stack, tolerance)
-            if bound <= goal:
-                ledger.discarded = max(ledger.discarded, bound)
-                continue
-            shave(arena, box, taylor, linear + remainder - goal, shaved)
-            ledger.discarded = max(ledger.discarded, goal)
-            tighten(shaved, arena.row_starts, box)
+            if bound > goal:
+                shave(arena, box, taylor, linear + remainder - goal, shaved)
+                tighten(shaved, arena.row_starts, box)
+                ledger.discarded = max(ledger.discarded, goal)
         choice = most_blamed(arena, box, shaved, scope, taylor.blame)
-        if choice < 0:
+        if bound <= goal or choice < 0:
             ledger.discarded = max(ledger.discarded, bound)
             continue
-        for side in range(2):
-            copy(box[side], shaved[side])
         stack.bounds[at] = bound
+        copy_box(box, shaved)
+        copy_box(parts.second, shaved)
         middle = GRID * np.floor((box[LOW, choice] + box[HIGH, choice]) / 2 / GRID)
-        _split(arena, stack, symmetries, choice, middle, middle, taylor.corner[choice] > middle)
+        upwards = taylor.corner[choice] > middle
+        (parts.first if upwards else parts.second)[LOW, choice] = middle
+        cap_orbit(box, symmetries, choice, middle, parts.second if upwards else parts.first)
+        _replace(arena, stack, parts)
