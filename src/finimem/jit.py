@@ -46,6 +46,11 @@ def subroutine(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def view(function: Function) -> Function:
+    """A one-line helper that returns part of an array, which a subroutine may not do."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _cached(function: Function, **options: Any) -> Function:
     # Numba files its cache under the qualified name and misses edits to other modules.
     function.__qualname__ += "_" + _fingerprint(function.__module__)

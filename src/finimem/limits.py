@@ -1,5 +1,7 @@
 """Limits on size. Input past one is refused before anything is allocated."""
 
+import os
+import sys
 from numbers import Integral
 
 from finimem.errors import InputError
@@ -14,6 +16,7 @@ FILE_BYTES = 256 * 2**20
 """Size of an input file, after decompression."""
 MEMORY_STATES = 10_000
 """N in `moore:N` and `mealy:N`."""
+FRONTIER_SIZES = 200
 WINDOW_LENGTH = 100
 WINDOWS = 50_000
 CHOICE_OPTIONS = 20_000_000
@@ -37,3 +40,10 @@ def require_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def usable_cores(jobs: int | None) -> int:
+    """`jobs`, checked, or else all the cores that this process may use."""
+    if jobs is not None:
+        return require_count(jobs, "jobs")
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -12,7 +12,7 @@ from finimem.search.result import Progress
 
 Outcome = TypeVar("Outcome")
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 
 
 class Budget:
@@ -22,6 +22,7 @@ class Budget:
 
     Attributes:
         stop: Kernels poll this flag and return early once it is set.
+        pause: The same for the current phase; see `pause_at`.
         best: The best score reported, as something to maximise.
     """
 
@@ -29,7 +30,8 @@ class Budget:
         self, time_limit: float | None, sign: float, progress: Callable[[Progress], None] | None
     ) -> None:
         self.time_limit, self.allowance = time_limit, np.inf
-        self.stop = np.zeros(1, np.bool_)
+        self.stop, self.pause = np.zeros(1, np.bool_), np.zeros(1, np.bool_)
+        self._pause_share = np.inf
         self.interrupted = False
         self.spent, self.best = 0.0, -np.inf
         self._sign, self._progress, self._began = sign, progress, working_clock()
@@ -58,6 +60,16 @@ class Budget:
         """The share at which `fraction` of what is left before `end` will have gone."""
         return self.share + fraction * max(end - self.share, 0.0)
 
+    def pause_at(self, share: float) -> None:
+        """Begin a phase. Under a time limit, `pause` is set once this share has gone."""
+        self._pause_share = share
+        self._ring()
+
+    def _ring(self) -> None:
+        share = 0.0 if self.time_limit is None else self.share
+        self.stop[0] |= share >= 1
+        self.pause[0] = self.stop[0] or share > self._pause_share
+
     def record(self, work: float, score: float = -np.inf) -> None:
         self.spent += work
         self.best = max(self.best, score)
@@ -80,11 +92,10 @@ class Budget:
         Thread(target=work, daemon=True).start()
         while not outcome.done():
             try:
-                left = np.inf if self.time_limit is None else self.time_limit - self.seconds
-                self.stop[0] |= left <= 0
-                wait([outcome], left if 0 < left < _POLL_SECONDS else _POLL_SECONDS)
+                wait([outcome], min(_POLL_SECONDS, (self.time_limit or np.inf) / 50 + 1e-3))
+                self._ring()
             except KeyboardInterrupt:
                 if self.interrupted:
                     raise
-                self.stop[0] = self.interrupted = True
+                self.stop[0] = self.pause[0] = self.interrupted = True
         return outcome.result()

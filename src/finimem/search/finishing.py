@@ -10,6 +10,11 @@ from finimem.model.controller import Controller
 from finimem.model.names import counted
 from finimem.model.problem import Problem
 from finimem.model.wiring import Wiring
+from finimem.search.beliefs.folding import UNUSED, folded
+from finimem.search.seeds import as_automaton, as_controller
+
+_MOST_FOLDED = 60
+"""Larger rules come from policy graphs, which are folded already."""
 
 
 def trimmed(problem: Problem, rule: Controller) -> Controller:
@@ -40,3 +45,23 @@ def described(wiring: Wiring, choices: Floats, rule: Controller) -> dict[str, di
         }
         for place in memories + following[following >= wiring.n_memories].tolist()
     }
+
+
+def without_twins(problem: Problem, rule: Controller) -> Controller:
+    """A Moore rule as `renumbered` gives it; if deterministic, with like states merged too."""
+    rule = renumbered(problem, rule)
+    if not rule.is_deterministic or not 1 < rule.n_states <= _MOST_FOLDED:
+        return rule
+    chain, automaton = joint_chain(problem, rule, problem.is_settled), as_automaton(rule)
+    offset = automaton.action[chain.memory] * problem.n_states
+    owner, entry = problem.transition.entries_of(offset + chain.state)
+    arrival = problem.transition.columns[entry]
+    owner, arrival = owner[~problem.is_settled[arrival]], arrival[~problem.is_settled[arrival]]
+    source, entry = problem.emission.entries_of(offset[owner] + arrival)
+    occurs = np.zeros(automaton.successor.shape, np.bool_)
+    occurs[chain.memory[owner[source]], problem.emission.columns[entry]] = True
+    action, successor = folded(automaton.action, np.where(occurs, automaton.successor, UNUSED), 0)
+    if len(action) == rule.n_states:
+        return rule
+    merged = as_controller(problem, automaton._replace(action=action, successor=successor))
+    return replace(renumbered(problem, merged), memory=rule.memory)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
@@ -71,7 +71,7 @@ class Result:
 class SearchInterrupted(KeyboardInterrupt):
     """Ctrl-C during a search. It still ends a program's loops, and `result` is the best so far."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Any) -> None:
         super().__init__(result)
         self.result = result
 

@@ -1,14 +1,8 @@
 """The best rule for a memory budget."""
 
-import math
-import os
-import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
 
-from finimem.errors import InputError
-from finimem.limits import require_count
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory, parse_memory
@@ -51,33 +45,17 @@ def solve(
     Raises:
         SearchInterrupted: On Ctrl-C. Its `result` is the best rule so far.
     """
-    from finimem.search.budget import Budget
-    from finimem.search.planning import searched
-    from finimem.search.request import Request
-    from finimem.search.rows.multistart import Workers
+    memory = parse_memory(memory)
+    initial = None if initial is None else initial.fitted_to(problem)
 
-    memory, criterion = parse_memory(memory), problem.criterion_or_own(criterion)
-    for name, amount in (("the time limit", time_limit), ("effort", effort)):
-        if amount is not None and not 0 < amount < math.inf:
-            raise InputError(f"{name} must be a positive number, not {amount}")
-    budget = Budget(time_limit, problem.sign, progress)
-    request = Request(
-        problem=problem,
-        criterion=criterion,
-        deterministic=deterministic,
-        seed=require_count(seed, "seed", least=0),
-        effort=effort,
-        workers=Workers(_cores() if jobs is None else require_count(jobs, "jobs"), executor),
-        initial=None if initial is None else initial.fitted_to(problem),
-        budget=budget,
+    from finimem.search.planning import Planner
+    from finimem.search.request import checked_request
+
+    request = checked_request(
+        problem, criterion, time_limit, seed, jobs, effort, executor, progress
     )
-    result = budget.run(lambda: searched(request, memory, bound, prove))
-    result = replace(result, seconds=budget.seconds)
-    if budget.interrupted:
+    planner = Planner(request, bound)
+    result = request.budget.run(lambda: planner.solve(memory, deterministic, prove, initial))
+    if request.budget.interrupted:
         raise SearchInterrupted(result)
     return result
-
-
-def _cores() -> int:
-    # Only Linux can say which cores this process may use.
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -15,7 +15,6 @@ from finimem.search.rows.multistart import Multistart
 from finimem.search.rows.polishing import Polisher
 from finimem.search.rows.stages import leak_of, leaking, stages_for
 
-_LEAST_WORK, _MOST_WORK, _DEFAULT_STARTS = 1.2e9, 1.5e10, 200
 _POLISH_SHARE = 0.05
 _LEAST_POLISH = 2e6
 
@@ -30,23 +29,16 @@ class ClassOptimum:
 class ClassSearch:
     """A search of one class, which can be resumed with further seeds."""
 
-    def __init__(self, request: Request, wiring: Wiring) -> None:
-        self._request, self.wiring = request, wiring
+    def __init__(self, request: Request, wiring: Wiring, deterministic: bool) -> None:
+        self._request, self.wiring, self._deterministic = request, wiring, deterministic
         landscape = landscape_of(request.dynamics, wiring, 1 / leak_of(request.criterion))
         stages = stages_for(request.criterion, landscape)
-        self.multistart = Multistart(
-            landscape, stages, request.deterministic, request.seed, request.effort
-        )
-
-    @property
-    def default_work(self) -> float:
-        wanted = _DEFAULT_STARTS * self.multistart.start_cost
-        return self._request.effort * min(max(wanted, _LEAST_WORK), _MOST_WORK)
+        self.multistart = Multistart(landscape, stages, deterministic, request.seed, request.effort)
 
     def run(self, end: float, seeds: Sequence[Floats] = (), goal: float = np.inf) -> None:
         """Search until the budget's share `end`, less what polishing will need."""
         budget = self._request.budget
-        end = budget.part(1 - _POLISH_SHARE * (not self._request.deterministic), end)
+        end = budget.part(1 - _POLISH_SHARE * (not self._deterministic), end)
         self.multistart.run(budget, end, self._request.workers, seeds, goal)
 
     def best(self, share: float = 1.0) -> ClassOptimum:
@@ -57,7 +49,7 @@ class ClassSearch:
         stop = request.budget.stop if allowance > _LEAST_POLISH else np.zeros(1, np.bool_)
         finalists = [rule.choices for rule in search.elite[: 1 if search.stages.faithful else 4]]
         ridge = False
-        if not request.deterministic:
+        if not self._deterministic:
             polisher = Polisher(search.landscape, search.stages, finalists[0], allowance, stop)
             finalists[0], ridge = polisher.polish(), polisher.ridge
             if not search.stages.faithful and isinstance(request.criterion, Horizon):

@@ -55,7 +55,7 @@ def solve(
     from finimem.formats.controller_file import save_controller
     from finimem.formats.files import check_writable
     from finimem.formats.memory_file import load_memory
-    from finimem.loading import load_problem, load_rule
+    from finimem.loading import load_problem, load_unclocked
     from finimem.model.memory import AnyMemory
     from finimem.search.result import SearchInterrupted
     from finimem.search.solving import solve
@@ -87,7 +87,7 @@ def solve(
                 jobs=jobs,
                 bound=bound,
                 prove=prove,
-                initial=None if initial is None else load_rule(initial, model, criterion),
+                initial=None if initial is None else load_unclocked(initial, model, criterion),
                 effort=effort,
                 executor=executor,
                 progress=lambda state: update(state.share, f"best {state.value:.7g}"),

@@ -39,7 +39,7 @@ def _submitter(
 ) -> Iterator[Callable[[Batch], Future[tuple[Candidate, float]]]]:
     def run_here(batch: Batch) -> Future[tuple[Candidate, float]]:
         done: Future[tuple[Candidate, float]] = Future()
-        done.set_result(run_batch(batch, budget.stop))
+        done.set_result(run_batch(batch, budget.pause))
         return done
 
     if workers.window == 1:
@@ -50,7 +50,7 @@ def _submitter(
         if workers.executor
         else ThreadPoolExecutor(workers.jobs) as pool
     ):
-        yield lambda batch: pool.submit(run_batch, batch, budget.stop)
+        yield lambda batch: pool.submit(run_batch, batch, budget.pause)
 
 
 class Multistart:
@@ -77,6 +77,11 @@ class Multistart:
         rounds = TYPICAL_ROUNDS * (1 + (len(self.stages.ladder) > 1))
         return rounds * self.landscape.assessment_cost
 
+    @property
+    def is_tired(self) -> bool:
+        """Whether so many starts in a row have brought nothing that more are unlikely to."""
+        return bool(self.elite) and self.starts - self._improved_at >= self._patience
+
     def run(
         self,
         budget: Budget,
@@ -89,8 +94,8 @@ class Multistart:
 
         Without a time limit it also ends after many starts in a row that bring nothing.
         """
+        budget.pause_at(end)
         timed = budget.time_limit is not None
-        patience = np.inf if timed and self._patience else self._patience
         # Each batch is planned from the elite as it was some batches earlier. That lets several
         # run at once, and still gives one answer for one seed.
         history, first, going = [self.elite], self._batches, True
@@ -111,7 +116,8 @@ class Multistart:
                 self._admit(candidate, batch.count)
                 history.append(self.elite)
                 budget.record(work, self.elite[0].score if self.stages.faithful else -np.inf)
-                wanted = self.starts - self._improved_at < patience and self.elite[0].score < goal
+                tired = self.is_tired and not (timed and self._patience)
+                wanted = not tired and self.elite[0].score < goal
                 going &= (wanted and budget.before(end)) or len(history) <= len(seeds)
             for _, future in running:
                 future.cancel()

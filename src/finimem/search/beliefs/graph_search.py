@@ -1,0 +1,227 @@
+"""Deterministic Moore controllers of every size, from one large policy graph."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from finimem.model.problem import Problem
+from finimem.search.beliefs.graph import Automaton, PolicyGraph, Setting
+from finimem.search.beliefs.growth import enriched, grown
+from finimem.search.beliefs.informed import informed_bound
+from finimem.search.beliefs.shrinking import reduced, thinned
+from finimem.search.beliefs.space import space_of, undivided
+from finimem.search.beliefs.upper import UpperBound
+from finimem.search.budget import Budget
+
+CLOSED = 1e-7
+"""The share of the value within which a bound is taken to meet it."""
+_LARGEST_UNDIVIDED = 250_000
+"""Nodes times states, up to which every node is given a vector over all states."""
+_MOST_NODES, _MOST_VALUES = 5000, 3_000_000
+_BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.35, 3.0
+_PATIENCE = 30
+"""Rounds without gain after which a search that has no time limit gives up."""
+
+
+class GraphSearch:
+    """Grows a graph, bounds what more memory could gain, and shrinks the graph to size.
+
+    `faithful` says whether `discount` is the real criterion, so that scores can be reported.
+    """
+
+    def __init__(
+        self, problem: Problem, discount: float, faithful: bool, budget: Budget, seed: int
+    ) -> None:
+        self._budget, self._faithful, self._width = budget, faithful, problem.n_observations
+        space = space_of(problem, discount)
+        ceiling, work = informed_bound(problem, space.dynamics, discount, 0.01 * budget.total_work)
+        growing, bounding = np.random.default_rng(seed).spawn(2)
+        self._setting = Setting(space, ceiling, budget.pause, budget.stop, growing)
+        self._whole = replace(self._setting, space=undivided(space))
+        self._upper = UpperBound(self._setting, bounding)
+        self.graph = self._guide = PolicyGraph.blind(self._setting)
+        self._best: dict[int, Automaton] = {}
+        self._rounds = self._idle = 0
+        self._round_share = self._bound_work = 0.0
+        self._setting.effort[0] += work
+        self._note(self.graph)
+
+    @property
+    def bound(self) -> float:
+        """No rule scores more."""
+        return self._upper.score
+
+    @property
+    def is_closed(self) -> bool:
+        return self.bound - self.graph.score <= CLOSED * self.graph.scale
+
+    def best_within(self, size: int) -> Automaton:
+        fitting = [automaton for own, automaton in sorted(self._best.items()) if own <= size]
+        return max(fitting, key=lambda automaton: automaton.score)
+
+    def _charge(self, score: float = -np.inf) -> float:
+        work, self._setting.effort[0] = float(self._setting.effort[0]), 0.0
+        self._budget.record(work, score if self._faithful else -np.inf)
+        return work
+
+    def _note(self, graph: PolicyGraph) -> Automaton:
+        automaton = graph.automaton(self._width)
+        rival = self._best.get(automaton.size)
+        if rival is None or automaton.score > rival.score:
+            self._best[automaton.size] = automaton
+        return automaton
+
+    def grow(self, end: float, size: int | None = None, bounding: bool = False) -> None:
+        """Grow until the budget's share `end`, or until well past `size` nodes if given.
+
+        With `bounding`, rounds alternate with work on the bound, which gets more as growth idles.
+        """
+        budget = self._budget
+        budget.pause_at(end)
+        while budget.before(end) and not self.is_closed:
+            graph, began = self.graph, budget.share
+            full = (
+                len(graph.visited) > _MOST_NODES or graph.nodes.starts[graph.count] > _MOST_VALUES
+            )
+            if full or (not bounding and self._idle > max(_PATIENCE, self._rounds // 2)):
+                return
+            ample = np.inf if size is None else 2 * size + 50
+            if len(graph.visited) > 2 * ample and self._note(graph).size > ample:
+                return
+            if began + 1.5 * self._round_share > end and self._rounds:
+                return
+            larger = grown(graph)
+            gained = larger.score > graph.score + CLOSED * graph.scale
+            self._rounds, self._idle = self._rounds + 1, 0 if gained else self._idle + 1
+            if not budget.stop[0] or larger.score > graph.score:
+                self.graph = larger
+            if self.graph.setting is self._setting:  # The bound needs a graph on its own blocks.
+                self._guide = self.graph
+            work = self._charge(self.graph.score if size is None else -np.inf)
+            self._round_share = budget.share - began
+            if bounding:
+                idle = self._idle > _PATIENCE
+                self._tighten_once(work * (_BOUND_PER_IDLING if idle else _BOUND_PER_GROWTH))
+
+    def _tighten_once(self, allowance: float) -> None:
+        known = max(self.graph.score, self._budget.best)
+        left = allowance
+        while left > 0 and not self._budget.pause[0] and not self.is_closed:
+            part = max(min(left, self._bound_work / 8), 5e5)
+            work = self._upper.tighten(self._guide, known, part, self._budget.pause)
+            self._bound_work, left = self._bound_work + work, left - work
+            self._budget.record(work)
+
+    def tighten(self, end: float) -> None:
+        """Work on the bound until the budget's share `end`."""
+        self._budget.pause_at(end)
+        while self._budget.before(end) and not self.is_closed:
+            self._tighten_once((end - self._budget.share) * self._budget.total_work / 3)
+
+    def adopt(self, automaton: Automaton) -> None:
+        """Take a user's rule as a start, in place of the graph if it is better."""
+        graph = PolicyGraph.of(self._whole, automaton)
+        self._note(graph)
+        if graph.score > self.graph.score:
+            self.graph = graph
+
+    def _lifted(self, graph: PolicyGraph, automaton: Automaton) -> PolicyGraph:
+        """The automaton as a graph, in which nodes serve all blocks, if that is affordable."""
+        n_states = len(self._whole.space.dynamics.start)
+        if automaton.size == len(graph.visited) and len(graph.setting.space.low) == 1:
+            return graph
+        if automaton.size * n_states > _LARGEST_UNDIVIDED and len(graph.setting.space.low) > 1:
+            return graph
+        return PolicyGraph.of(self._whole, automaton)
+
+    def _shrunk(self, graph: PolicyGraph, size: int, noise: float) -> PolicyGraph:
+        """Remove and improve by turns, until the graph folds to `size` nodes."""
+        for _ in range(200):
+            automaton = self._note(graph)
+            if automaton.size <= 4 * size + 30:
+                graph = self._lifted(graph, automaton)
+            if automaton.size <= size:
+                break
+            excess = 1 - size / automaton.size
+            share = excess if self._budget.pause[0] else min(0.45 * excess, 0.3)
+            smaller = reduced(graph, int(share * len(graph.visited)) + 1, noise)
+            if smaller is None or len(smaller.visited) >= len(graph.visited):
+                # Each block has only the nodes that it needs, so they must start to share.
+                if len(graph.setting.space.low) == 1:
+                    break
+                smaller = PolicyGraph.of(self._whole, automaton)
+            graph = smaller
+            if not self._budget.pause[0]:
+                graph.converge(2, enough=1e-5 * graph.scale)
+        return graph
+
+    def fit(self, size: int, end: float) -> None:
+        """Search among controllers of this size until the budget's share `end`.
+
+        A good one is enlarged and shrunk again, over and over.
+        """
+        budget, rng = self._budget, self._setting.rng
+        budget.pause_at(end)
+        self._setting.precision[0] = 1e-6
+        current, rounds, idle, record = None, 0, 0, -np.inf
+        while current is None or (
+            budget.before(end) and (budget.time_limit or idle < 3 * _PATIENCE)
+        ):
+            afresh = current is None or idle % _PATIENCE == _PATIENCE - 1
+            if current is None or afresh:
+                graph = self.graph.kept(np.empty(0, np.int64))
+            else:
+                graph = enriched(current)
+                graph.converge(int(rng.integers(1, 4)), spares=True)
+            graph = self._shrunk(graph, size, rng.choice((0.0, 0.5, 1.5)) if rounds else 0.0)
+            graph.converge(10)
+            fits = self._note(graph).size <= size
+            if current is None or (
+                fits and (afresh or graph.score >= current.score - 1e-9 * graph.scale)
+            ):
+                current = graph
+            score = self.best_within(size).score
+            rounds, idle = rounds + 1, 0 if score > record + 1e-6 * graph.scale else idle + 1
+            record = score
+            self._charge(score)
+            if score >= self.graph.score - CLOSED * graph.scale and (
+                self._idle > _PATIENCE or self.is_closed
+            ):
+                break
+
+    def smallest_near_best(self, tolerance: float, end: float) -> Automaton:
+        """The smallest controller found within `tolerance` of the best score."""
+        budget = self._budget
+        budget.pause_at(end)
+        self._setting.precision[0] = np.clip(tolerance / 100, 1e-9, 1e-6)
+        graph = self.graph.kept(np.empty(0, np.int64))
+        graph.reweigh()
+        # Earlier scores are too rough to compare at this tolerance.
+        self._best = {1: self._best[1]}
+        automaton = self._note(graph)
+
+        def floor() -> float:
+            best = max(automaton.score for automaton in self._best.values())
+            return best - (0.99 * tolerance + 1e-12) * graph.scale
+
+        while budget.before(end) and graph.count > 200:
+            smaller = thinned(graph, (graph.score - floor()) / 2, floor())
+            if smaller is None or len(smaller.visited) > 0.98 * len(graph.visited):
+                break
+            graph = smaller
+            graph.converge(1)
+            automaton = self._note(graph)
+            self._charge()
+        size, step, failures = automaton.size, 0.3, 0
+        while budget.before(end) and size > 1 and failures < 8:
+            wanted = min(size - 1, int(size * (1 - step)))
+            trial = graph.kept(np.empty(0, np.int64)) if failures < 3 else enriched(graph)
+            trial = self._shrunk(trial, max(wanted, 1), 0.5 * (failures > 3))
+            trial.converge(5)
+            automaton = self._note(trial)
+            if automaton.size < size and trial.score >= floor():
+                graph, size, failures = trial, automaton.size, 0
+            else:
+                step, failures = step / 2, failures + 1
+            self._charge()
+        return next(found for _, found in sorted(self._best.items()) if found.score >= floor())

@@ -1,0 +1,101 @@
+"""Removing the nodes that a policy graph misses least."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from finimem.model.arrays import Floats, Ints
+from finimem.search.beliefs.graph import PolicyGraph
+
+
+def thinned(
+    graph: PolicyGraph, allowed: float, floor: float, spares: Ints | None = None
+) -> PolicyGraph | None:
+    """Without nodes whose first-order losses add up to `allowed`, if it still scores `floor`."""
+    doomed, losses = _cheapest_nodes(graph)
+    doomed = doomed[np.cumsum(losses) <= allowed]
+    return next((g for g in _attempts(graph, doomed, spares) if g.score >= floor), None)
+
+
+def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
+    """Without about `count` nodes, chosen by their losses times noise; None if none can go."""
+    doomed, losses = _cheapest_nodes(graph)
+    if not len(doomed):
+        return None
+    ranked = np.argsort(losses * np.exp(noise * graph.setting.rng.normal(size=len(losses))))
+    doomed, losses = doomed[ranked], losses[ranked]
+    options = (
+        _attempts(graph, doomed[:count])
+        if count > 2
+        else (_without(graph, doomed[at : at + 1]) for at in range(min(len(doomed), 4)))
+    )
+    expected, tried = 2 * losses[:count].sum() + 1e-5 * graph.scale, []
+    for option in options:
+        loss = graph.score - option.score
+        tried.append((loss / max(len(graph.visited) - len(option.visited), 0.1), option))
+        if loss <= expected or graph.setting.pause[0]:
+            return option
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+def _attempts(
+    graph: PolicyGraph, doomed: Ints, spares: Ints | None = None
+) -> Iterator[PolicyGraph]:
+    """Without these nodes, then without fewer. Losses mislead most for busy nodes, so they stay."""
+    doomed = doomed[np.argsort(graph.weights[doomed], kind="stable")]
+    for count in sorted({len(doomed), len(doomed) * 2 // 3, len(doomed) // 3} - {0}, reverse=True):
+        yield _without(graph, doomed[:count], spares)
+
+
+def _cheapest_nodes(graph: PolicyGraph) -> tuple[Ints, Floats]:
+    """Visited nodes that can go together, cheapest first, with the first-order loss of each.
+
+    A node that takes over from one that goes must stay.
+    """
+    visited, count = graph.visited, graph.count
+    found = graph.survey(graph.shelves(visited), np.ones(count, np.bool_), visited)
+    targets = graph.nodes.edges[visited]
+    # A node's edges to itself go with it.
+    used = (found.flows > 0) & (targets != visited[:, None])
+    by_flow = np.argsort(found.flows[used], kind="stable")
+    heir = np.full(count, -1)
+    heir[targets[used][by_flow]] = found.substitutes[used][by_flow]
+    loss = np.bincount(targets[used], np.maximum(found.losses[used], 0), count).astype(np.float64)
+    rivals = visited[graph.nodes.block[visited] == graph.nodes.block[graph.root]]
+    rivals = rivals[rivals != graph.root]
+    if len(rivals):
+        values = graph.start_values(rivals)
+        heir[graph.root] = rivals[values.argmax()]
+        loss[graph.root] += max(graph.score - values.max(), 0)
+    else:
+        heir[graph.root] = -1
+    ranked = visited[np.argsort(loss[visited], kind="stable")]
+    going: dict[int, None] = {}
+    staying = set()
+    for node, successor in zip(ranked.tolist(), heir[ranked].tolist(), strict=True):
+        if successor >= 0 and node not in staying and successor not in going:
+            going[node] = None
+            staying.add(successor)
+    order = np.array(list(going), np.int64)
+    return order, loss[order]
+
+
+def _without(graph: PolicyGraph, doomed: Ints, spares: Ints | None = None) -> PolicyGraph:
+    """A new graph in which every edge to these nodes leads to the best other visited node.
+
+    `spares` are unvisited nodes to keep in it.
+    """
+    graph = graph.kept(np.arange(graph.count))
+    nodes, visited, stays = graph.nodes, graph.visited, np.zeros(graph.count, np.bool_)
+    stays[visited] = True
+    stays[doomed] = False
+    staying = np.flatnonzero(stays)
+    found = graph.survey(graph.shelves(staying), ~stays, staying)
+    nodes.edges[staying] = np.where(found.substitutes >= 0, found.substitutes, nodes.edges[staying])
+    if stays[graph.root]:
+        graph.reweigh()
+    else:
+        graph.reroot(staying)
+    graph = graph.kept(np.empty(0, np.int64) if spares is None else spares)
+    graph.revalue()
+    return graph

@@ -1,0 +1,96 @@
+"""Value against memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from finimem import limits
+from finimem.errors import InputError, unknown_name
+from finimem.model.criterion import Criterion
+from finimem.model.memory import Mealy, MemoryClass, Moore, Window
+from finimem.model.problem import Problem
+from finimem.search.result import Progress, Result, SearchInterrupted
+
+Family = Literal["moore", "mealy", "window"]
+_FAMILIES: dict[str, Callable[[int], MemoryClass]] = {
+    "moore": Moore,
+    "mealy": Mealy,
+    "window": Window,
+}
+_WORK_SHARE = 0.5
+"""Of what separate searches would spend, since each size starts from the one before."""
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """The best rules found for each size from 1 up. Values never get worse as memory grows.
+
+    Attributes:
+        points: With random choices allowed, unless only deterministic rules were asked for.
+        bound: No rule of any memory does better. None unless the criterion is discounted.
+    """
+
+    points: tuple[Result, ...]
+    deterministic_points: tuple[Result, ...]
+    bound: float | None
+
+    def smallest_within(self, share: float = 0.01) -> Result:
+        """The smallest rule whose value is within this share of the best one found."""
+        if not 0 <= share < 1:
+            raise InputError(f"the share must be in [0, 1), not {share}")
+        best = self.points[-1].value
+        return next(p for p in self.points if abs(p.value - best) <= (share + 1e-12) * abs(best))
+
+
+def frontier(
+    problem: Problem,
+    criterion: Criterion | None = None,
+    *,
+    up_to: int = 8,
+    family: Family = "moore",
+    deterministic: bool = False,
+    time_limit: float | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    effort: float = 1.0,
+    progress: Callable[[Progress], None] | None = None,
+) -> Frontier:
+    """The best value for each number of states, or window length, up to `up_to`.
+
+    Each search starts from the smaller and the deterministic winners, and all share one policy
+    graph and one bound. `time_limit` is for the whole; the other settings are those of `solve`.
+    """
+    if family not in _FAMILIES:
+        raise unknown_name("family", family, _FAMILIES)
+    limits.require_within(limits.require_count(up_to, "up_to"), limits.FRONTIER_SIZES, "up_to")
+    classes = [_FAMILIES[family](size) for size in range(1, up_to + 1)]
+
+    from finimem.search.planning import Found, Planner
+    from finimem.search.request import checked_request
+
+    request = checked_request(problem, criterion, time_limit, seed, jobs, effort, None, progress)
+    planner, budget = Planner(request, bound=True), request.budget
+    kinds = (True,) if deterministic else (True, False)
+
+    def search() -> Frontier:
+        budget.allowance = (
+            _WORK_SHARE * planner.default_work(classes[-1], False) * up_to * len(kinds)
+        )
+        planner.prepare(up_to, 0.15)
+        weight_left = sum(size + 2 for size in range(up_to)) * len(kinds)
+        found: dict[bool, list[Found]] = {kind: [] for kind in kinds}
+        for size, memory in enumerate(classes):
+            for kind in kinds:
+                earlier = found[kind][-1:] + ([] if kind else found[True][-1:])
+                end = budget.part((size + 2) / weight_left, 0.98)
+                found[kind].append(planner.best_after(memory, kind, end, earlier))
+                weight_left -= size + 2
+            if budget.interrupted:
+                break
+        points = {kind: tuple(map(planner.result, found[kind], classes)) for kind in kinds}
+        return Frontier(points[kinds[-1]], points[True], points[True][-1].bound)
+
+    result = budget.run(search)
+    if budget.interrupted:
+        raise SearchInterrupted(result)
+    return result
