@@ -5,8 +5,9 @@ from PIL import Image
 
 import finimem as fm
 from finimem.analysis.simulation import simulate
+from finimem.studies.frontier import frontier
 from finimem.views.figures import detached_axes, plot_svg, save_plot
-from finimem.views.plots import plot_learning_curves
+from finimem.views.plots import plot_frontier, plot_learning_curves
 from finimem.views.plots_papers import plot_matching_error, plot_regions, plot_value_by_prior
 
 
@@ -49,8 +50,12 @@ def test_a_learning_curve_has_a_band_round_the_true_payoff_and_any_name():
     problem = fm.safe_risky(prior=0.8)
     run = simulate(problem, fm.uniform(problem), steps=20, runs=2000)
     ax = plot_learning_curves({"_a $x_$ <b>": run}, ax=detached_axes())
-    band = ax.collections[0].get_paths()[0].vertices[:, 1]
-    assert band.min() < 0.12 < band.max() < band.min() + 0.03
+    steps, edge = ax.collections[0].get_paths()[0].vertices.T
+    low, high = np.array(
+        [(min(edge[steps == t]), max(edge[steps == t])) for t in run.curve.steps]
+    ).T
+    assert high - low == pytest.approx(2 * 1.96 * run.curve.stderr)
+    assert np.mean((low < 0.12) & (high > 0.12)) > 0.7
     assert len(ax.get_legend().get_texts()) == 1
     plot_svg(ax)  # Read as mathematics, the name would be an error.
 
@@ -86,3 +91,25 @@ def test_bad_input_draws_nothing(cli, tmp_path, monkeypatch, arguments, cause):
     done = cli("plot", *arguments.split())
     assert (done.code, list(tmp_path.iterdir())) == (2, [])
     assert cause in done.err
+
+
+def test_the_frontier_shows_both_kinds_of_rule_under_the_bound():
+    found = frontier(fm.safe_risky(), up_to=2, effort=0.1)
+    drawn = lines(plot_frontier(found, ax=detached_axes()))
+    assert np.array(drawn["random rules"]) == pytest.approx(
+        np.array([[1, 2], [0, 0.4849]]), abs=1e-4
+    )
+    assert drawn["deterministic rules"][1] == pytest.approx([0, 0.347809], abs=1e-5)
+    assert drawn["bound for any memory"][1][0] == found.bound >= 1.057845
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "frontier safe-risky --up-to 2 --effort 0.1",
+        "learning two-armed uniform --runs 20 --steps 9",
+    ],
+)
+def test_a_result_is_plotted_by_one_command(cli, tmp_path, arguments):
+    assert cli("plot", *arguments.split(), "--out", tmp_path / "plot.png").code == 0
+    assert Image.open(tmp_path / "plot.png").size == (1120, 740)

@@ -1,7 +1,6 @@
 """Ask one question at every point of a grid, on any executor, into a tidy table."""
 
 import multiprocessing
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import closing
@@ -10,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from finimem.errors import FinimemError, InputError, unknown_name
-from finimem.limits import require_count
+from finimem.limits import require_count, usable_cores
 from finimem.loading import Source
 from finimem.model.clocked import Rule
 from finimem.model.criterion import Criterion
@@ -97,8 +96,7 @@ def _run(dispatcher: Dispatcher, left: int, executor: Executor | None, jobs: int
     if executor is not None:
         dispatcher.run_on(executor, 2 * jobs if jobs else _IN_FLIGHT)
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processes = min(jobs or cores or 1, left)
+    processes = min(usable_cores(jobs), left)
     # A worker of multiprocessing.Pool may not start processes of its own.
     if processes <= 1 or multiprocessing.current_process().daemon:
         dispatcher.run_here()

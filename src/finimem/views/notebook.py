@@ -10,9 +10,11 @@ from finimem.analysis.evaluation import Breakdown
 from finimem.analysis.simulation import Simulation
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
+from finimem.model.names import is_counted
 from finimem.model.problem import Problem
 from finimem.search.result import Result
 from finimem.studies.consistency_report import Consistency
+from finimem.studies.frontier import Frontier
 from finimem.studies.sweeps.table import Sweep
 from finimem.views.consistency_table import (
     HEADINGS,
@@ -23,7 +25,7 @@ from finimem.views.consistency_table import (
 from finimem.views.diagram import diagram_svg
 from finimem.views.listing import Listing
 from finimem.views.pages import Block, Picture, page
-from finimem.views.result_table import result_facts, result_rule
+from finimem.views.result_table import gap_text, result_facts, result_rule
 from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
 from finimem.views.rule_table import rule_listing, short_lottery_text
 from finimem.views.simulations import estimate_text
@@ -50,7 +52,7 @@ def blocks(thing: object) -> list[Block]:
 @blocks.register
 def _problem(problem: Problem) -> list[Block]:
     def counted(names: tuple[str, ...]) -> str:
-        return f"{names_text(names, 12)} ({len(names):,} in all)"
+        return f"{len(names):,}" if is_counted(names) else names_text(names, 12)
 
     start = {problem.states[s]: float(problem.start[s]) for s in np.flatnonzero(problem.start)}
     low, high = problem.reward.min(), problem.reward.max()
@@ -94,9 +96,29 @@ def _result(result: Result) -> list[Block]:
 
 
 @blocks.register
+def _frontier(frontier: Frontier) -> list[Block]:
+    from finimem.views.figures import detached_axes, plot_svg
+    from finimem.views.plots import plot_frontier
+
+    has_random = frontier.points is not frontier.deterministic_points
+    rows = [
+        (
+            point.memory,
+            value_text(point.value) * has_random,
+            value_text(plain.value),
+            "" if frontier.bound is None else gap_text(point.value, frontier.bound),
+        )
+        for point, plain in zip(frontier.points, frontier.deterministic_points, strict=False)
+    ]
+    headings = ("memory", "random", "deterministic", "gap to any memory, at most")
+    plot = plot_svg(plot_frontier(frontier, ax=detached_axes()))
+    return [Picture(plot, "Value against memory"), Listing(headings, rows).without_empty_columns()]
+
+
+@blocks.register
 def _consistency(found: Consistency) -> list[Block]:
     return [
-        consistency_headline(found),
+        f"Verdict: {consistency_headline(found)}",
         Listing(HEADINGS, consistency_rows(found), consistency_notes(found)),
     ]
 

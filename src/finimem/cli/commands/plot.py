@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from finimem.cli import options
 from finimem.cli.app import app
 from finimem.cli.coins import parsed_coins
+from finimem.cli.output import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,3 +97,41 @@ def learning(
         plot_learning_curves(simulations, ax=ax)
         if model.costs:
             ax.set_ylabel("cost per step")
+
+
+@plot_app.command()
+def frontier(
+    problem: options.ProblemArgument,
+    out: Picture,
+    up_to: Annotated[int, typer.Option(help="The largest memory.")] = 8,
+    family: Annotated[
+        Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
+    ] = "moore",
+    deterministic: options.Deterministic = False,
+    time_limit: options.TimeLimit = None,
+    effort: options.Effort = 1.0,
+    discount: options.Discount = None,
+    average: options.UseAverage = False,
+    horizon: options.Steps = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+) -> None:
+    """Value against memory, with the full-memory bound."""
+    from finimem.loading import load_problem
+    from finimem.studies.frontier import frontier
+    from finimem.views.plots import plot_frontier
+
+    with _axes_saved_to(out) as ax, progress_bar("Searching") as advance:
+        found = frontier(
+            load_problem(problem),
+            options.chosen_criterion(discount, average, horizon),
+            up_to=up_to,
+            family=family,
+            deterministic=deterministic,
+            time_limit=time_limit,
+            effort=effort,
+            seed=seed,
+            jobs=jobs,
+            progress=lambda state: advance(state.share, ""),
+        )
+        plot_frontier(found, ax=ax)
