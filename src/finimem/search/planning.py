@@ -105,12 +105,15 @@ class Planner:
         if size:
             weight = 0.95 if n_starts < 3 else float(np.clip(0.2 + size / 25, 0.3, 0.8))
             weight = weight if isinstance(memory, Moore) or n_starts < 3 else 0.25
-            self._graphs.grow(side(0.35 * weight, 1.0), size)
+            self._graphs.grow(side(0.35 * weight, 1.0), 3 * size + 50)
         self.ensure_bound(side(0.08, 0.5))
         if size:
             self._graphs.fit(size, side(0.85 * weight, 0.5))
             starts += self._graph_seeds(memory, search, known)
-        if search and (n_starts > 0.5 or not known):
+        # More states than the graph can use leave nothing for randomness to gain.
+        roomy = isinstance(memory, Moore) and known[-1].rule.n_states < 0.7 * size and n_starts < 50
+        settled = roomy or n_starts < 0.5 or any(found.score >= self._goal for found in known)
+        if search and not (known and settled):
             if starts or not search.multistart.is_tired:
                 search.run(end, starts, self._goal)
             best = search.best(min(share, (budget.spent - spent) / budget.total_work * 8))
@@ -133,14 +136,14 @@ class Planner:
     def prepare(self, size: int, end: float) -> None:
         """Grow the policy graph and tighten the bound, for searches of up to `size` states."""
         if self._wants_bound:
-            self._graphs.grow(self._budget.part(0.5, end), size)
+            self._graphs.grow(self._budget.part(0.5, end), 3 * size + 50)
             self.ensure_bound(end)
 
     def ensure_bound(self, end: float) -> None:
         """Work on the bound until the share `end`, if it is wanted and that is not yet done."""
         if self._wants_bound and not self._has_bound:
             if not self._has_graphs:
-                self._graphs.grow(self._budget.part(0.3, end), size=30)
+                self._graphs.grow(self._budget.part(0.3, end), 100)
             self._graphs.tighten(end)
             self._has_bound = True
 
@@ -148,6 +151,7 @@ class Planner:
         problem, criterion, budget = self._problem, self._request.criterion, self._budget
         bound = max(self._graphs.bound, found.score) if self._has_bound else None
         optimal = bound is not None and bound - found.score <= self._slack(found.score)
+        timed_out = budget.interrupted or (budget.time_limit is not None and budget.share > 0.85)
         has_own_terms = not isinstance(memory, Moore | AnyMemory)
         wiring, choices = found.wiring, found.choices
         return Result(
@@ -165,11 +169,7 @@ class Planner:
                 if wiring and has_own_terms
                 else found.rule.n_states
             ),
-            status="optimal"
-            if optimal
-            else "time-limit"
-            if budget.time_limit or budget.interrupted
-            else "local",
+            status="optimal" if optimal else "time-limit" if timed_out else "local",
             bound=None if bound is None else problem.sign * bound,
             starts=found.starts,
             ridge=found.ridge,
@@ -286,7 +286,7 @@ class Planner:
         for seed in seeds:
             self._graphs.adopt(as_automaton(seed))
         end = 0.95 if self._is_discounted else 0.3
-        self._graphs.grow(0.8 * end, bounding=self._wants_bound)
+        self._graphs.grow(0.8 * end, persistent=self._is_discounted)
         automaton = self._graphs.smallest_near_best(memory.tolerance, end)
         known.append(self._found(renumbered(problem, as_controller(problem, automaton))))
         if self._wants_bound:

@@ -17,6 +17,8 @@ from finimem.search.rows.stages import leak_of, leaking, stages_for
 
 _POLISH_SHARE = 0.05
 _LEAST_POLISH = 2e6
+_FINISHING_COST = 25
+"""Assessments' worth of work to remove dust from the winner and evaluate it exactly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,9 @@ class ClassSearch:
     def run(self, end: float, seeds: Sequence[Floats] = (), goal: float = np.inf) -> None:
         """Search until the budget's share `end`, less what polishing will need."""
         budget = self._request.budget
+        finishing = _FINISHING_COST * self.multistart.landscape.assessment_cost / budget.total_work
         end = budget.part(1 - _POLISH_SHARE * (not self._deterministic), end)
+        end = max(end - finishing, budget.part(0.6, end))
         self.multistart.run(budget, end, self._request.workers, seeds, goal)
 
     def best(self, share: float = 1.0) -> ClassOptimum:

@@ -18,7 +18,7 @@ CLOSED = 1e-7
 _LARGEST_UNDIVIDED = 250_000
 """Nodes times states, up to which every node is given a vector over all states."""
 _MOST_NODES, _MOST_VALUES = 5000, 3_000_000
-_BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.35, 3.0
+_BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.3, 2.0
 _PATIENCE = 30
 """Rounds without gain after which a search that has no time limit gives up."""
 
@@ -71,10 +71,11 @@ class GraphSearch:
             self._best[automaton.size] = automaton
         return automaton
 
-    def grow(self, end: float, size: int | None = None, bounding: bool = False) -> None:
-        """Grow until the budget's share `end`, or until well past `size` nodes if given.
+    def grow(self, end: float, ample: float = np.inf, persistent: bool = False) -> None:
+        """Grow until the budget's share `end`, or until the graph folds to over `ample` nodes.
 
-        With `bounding`, rounds alternate with work on the bound, which gets more as growth idles.
+        Rounds alternate with work on the bound, which gets more once growth idles. Unless
+        `persistent`, long idling ends it.
         """
         budget = self._budget
         budget.pause_at(end)
@@ -83,25 +84,21 @@ class GraphSearch:
             full = (
                 len(graph.visited) > _MOST_NODES or graph.nodes.starts[graph.count] > _MOST_VALUES
             )
-            if full or (not bounding and self._idle > max(_PATIENCE, self._rounds // 2)):
+            bored = not persistent and self._idle > max(_PATIENCE, self._rounds // 2)
+            if full or bored or (self._rounds and began + 1.5 * self._round_share > end):
                 return
-            ample = np.inf if size is None else 2 * size + 50
-            if len(graph.visited) > 2 * ample and self._note(graph).size > ample:
+            if len(graph.visited) > ample and self._note(graph).size > ample:
                 return
-            if began + 1.5 * self._round_share > end and self._rounds:
-                return
-            larger = grown(graph)
+            on_blocks = graph.setting is self._setting
+            larger = grown(graph, self._upper.points if on_blocks and self._bound_work else None)
             gained = larger.score > graph.score + CLOSED * graph.scale
             self._rounds, self._idle = self._rounds + 1, 0 if gained else self._idle + 1
             if not budget.stop[0] or larger.score > graph.score:
                 self.graph = larger
-            if self.graph.setting is self._setting:  # The bound needs a graph on its own blocks.
-                self._guide = self.graph
-            work = self._charge(self.graph.score if size is None else -np.inf)
+                self._guide = larger if on_blocks else self._guide
+            work = self._charge(self.graph.score if ample == np.inf else -np.inf)
             self._round_share = budget.share - began
-            if bounding:
-                idle = self._idle > _PATIENCE
-                self._tighten_once(work * (_BOUND_PER_IDLING if idle else _BOUND_PER_GROWTH))
+            self._tighten_once(work * (_BOUND_PER_IDLING if self._idle > 5 else _BOUND_PER_GROWTH))
 
     def _tighten_once(self, allowance: float) -> None:
         known = max(self.graph.score, self._budget.best)
@@ -161,6 +158,7 @@ class GraphSearch:
         A good one is enlarged and shrunk again, over and over.
         """
         budget, rng = self._budget, self._setting.rng
+        self.grow(budget.part(0.8, end), size, persistent=budget.time_limit is not None)
         budget.pause_at(end)
         self._setting.precision[0] = 1e-6
         current, rounds, idle, record = None, 0, 0, -np.inf

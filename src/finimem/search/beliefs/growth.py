@@ -5,6 +5,8 @@ import numpy as np
 from finimem.model.arrays import Ints
 from finimem.search.beliefs.graph import PolicyGraph
 from finimem.search.beliefs.improvements import TRIAL_DRAWS, run_trial, split
+from finimem.search.beliefs.leads import follow_lead
+from finimem.search.beliefs.points import Points
 from finimem.search.beliefs.shelves import Shelves, leaders
 from finimem.search.beliefs.shrinking import thinned
 
@@ -20,7 +22,7 @@ _HABITS = np.array(
 )
 """Mixtures of the ways to act in a trial; see `run_trial`."""
 _LONGEST_TRIAL = 200
-_FROM_START = 0.6
+_FROM_LEADS, _FROM_START = 0.4, 0.6
 _LEAST_SPARES = 40
 _LEAST_TRIAL_WORK = 5e5
 _THRIFT = 0.25
@@ -29,10 +31,13 @@ _PRICE = 1e-6
 """The share of the score that a new node must gain for its belief."""
 
 
-def grown(graph: PolicyGraph) -> PolicyGraph:
-    """One round of growth. The score does not fall."""
+def grown(graph: PolicyGraph, leads: Points | None) -> PolicyGraph:
+    """One round of growth. The score does not fall.
+
+    `leads` are the upper bound's points, if it has any and they are on the graph's blocks.
+    """
     before = graph.score
-    graph = enriched(graph)
+    graph = enriched(graph, leads)
     graph.converge(3, spares=True)
     gain = graph.score - before
     graph.setting.precision[0] = np.clip(0.01 * gain / graph.scale, 1e-7, 1e-3)
@@ -40,7 +45,7 @@ def grown(graph: PolicyGraph) -> PolicyGraph:
     return thinned(graph, allowed, graph.score - 2 * allowed, _useful_spares(graph)) or graph
 
 
-def enriched(graph: PolicyGraph) -> PolicyGraph:
+def enriched(graph: PolicyGraph, leads: Points | None = None) -> PolicyGraph:
     """The graph with spare nodes, made for the beliefs that it meets or nearly meets."""
     n_visited, n_blocks = len(graph.visited), len(graph.setting.space.low)
     extra = n_visited + 100 + min(20 * n_blocks, 3000)
@@ -60,18 +65,24 @@ def enriched(graph: PolicyGraph) -> PolicyGraph:
         graph.setting.space, graph.nodes, shelves, visited[source], link, price, graph.setting.pause
     )
     allowance = max(effort[0] - began, _LEAST_TRIAL_WORK, 30 * graph.nodes.starts[graph.count])
-    _run_trials(graph, shelves, price, effort[0] + allowance)
+    _run_trials(graph, shelves, leads, price, effort[0] + allowance)
     graph.reroot()
     return graph
 
 
-def _run_trials(graph: PolicyGraph, shelves: Shelves, price: float, until: float) -> None:
+def _run_trials(
+    graph: PolicyGraph, shelves: Shelves, leads: Points | None, price: float, until: float
+) -> None:
     space, nodes, effort = graph.setting.space, graph.nodes, graph.setting.effort
     rng = graph.setting.rng
     longest = int(min(2 / (1 - space.discount) + 2, _LONGEST_TRIAL))
     path = np.empty((longest + 1, len(space.dynamics.start)))
     blocks, running = np.empty(longest + 1, np.int64), np.cumsum(graph.weights)
     while effort[0] < until and graph.count < len(nodes.block) and not graph.setting.pause[0]:
+        effort[0] += 2e4
+        if leads is not None and rng.random() < _FROM_LEADS:
+            follow_lead(space, nodes, shelves, leads, rng.random(longest), price, blocks)
+            continue
         block, belief = space.origin, graph.start
         if rng.random() > _FROM_START:
             node = np.searchsorted(running, rng.random() * running[-1], "right")
@@ -84,7 +95,6 @@ def _run_trials(graph: PolicyGraph, shelves: Shelves, price: float, until: float
         run_trial(
             space, nodes, shelves, block, belief / belief.sum(), draws, habits, price, path, blocks
         )
-        effort[0] += 2e4
 
 
 def _useful_spares(graph: PolicyGraph) -> Ints:

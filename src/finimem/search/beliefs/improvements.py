@@ -76,7 +76,7 @@ def survey(
 
 
 @subroutine
-def _offer(
+def offer(
     space: Space, nodes: Nodes, shelves: Shelves, block: int, belief: Floats, price: float
 ) -> None:
     """Add a node for this belief if it gains more than `price`."""
@@ -104,7 +104,7 @@ def split(
         arrive(space, block, action, part(nodes, nodes.mass, node), arrivals)
         link = links_of(space, block, action)[0] + links[index]
         later = follow(space, link, arrivals, nodes.by_state[3])[0]
-        _offer(space, nodes, shelves, space.links[link, TARGET], later, price)
+        offer(space, nodes, shelves, space.links[link, TARGET], later, price)
         if stop[0]:
             return
 
@@ -168,4 +168,4 @@ def run_trial(
     for step in range(depth, -1, -1):
         block = blocks[step]
         belief = path[step, : space.high[block] - space.low[block]]
-        _offer(space, nodes, shelves, block, belief, price)
+        offer(space, nodes, shelves, block, belief, price)

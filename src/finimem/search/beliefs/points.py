@@ -68,7 +68,7 @@ class Points(NamedTuple):
 
 
 @view
-def _belief(points: Points, point: int) -> Floats:
+def belief_of(points: Points, point: int) -> Floats:
     return points.beliefs[points.starts[point] : points.starts[point + 1]]
 
 
@@ -76,7 +76,7 @@ def _belief(points: Points, point: int) -> Floats:
 def _note_credit(space: Space, points: Points, point: int) -> None:
     if points.position[point] >= 0:
         corners = points.corner[space.low[points.block[point]] :]
-        plane = dot(_belief(points, point), corners)
+        plane = dot(belief_of(points, point), corners)
         points.credit[points.position[point]] = plane - points.value[point]
 
 
@@ -85,7 +85,7 @@ def _shelve_point(space: Space, points: Points, shelves: Shelves, point: int) ->
     block = points.block[point]
     if shelves.filled[block] < shelves.room[block] and not (space.apart and block == space.origin):
         points.position[point] = shelves.item_starts[block] + shelves.filled[block]
-        shelve(shelves, block, point, _belief(points, point), points.by_state[2])
+        shelve(shelves, block, point, belief_of(points, point), points.by_state[2])
         _note_credit(space, points, point)
 
 
@@ -98,7 +98,7 @@ def _add_point(
     if point == len(points.block) or points.starts[point] + len(belief) > len(points.beliefs):
         return -1
     points.counts[POINTS], points.starts[point + 1] = point + 1, points.starts[point] + len(belief)
-    own = _belief(points, point)
+    own = belief_of(points, point)
     for state in range(len(own)):
         mass += belief[state]
     for state in range(len(own)):
@@ -146,7 +146,7 @@ def _split_link(
     for other in (nearest, twin):
         if other < 0:
             continue
-        inner, weight = _belief(points, other), mass
+        inner, weight = belief_of(points, other), mass
         for state in range(len(inner)):
             if inner[state] * weight > belief[state]:
                 weight = belief[state] / inner[state]
@@ -224,7 +224,7 @@ def _look_into(
             points.first_slot[point, action] = points.counts[SLOTS]
             points.counts[SLOTS] += end - first
         points.split_at[point, action] = points.counts[CLOCK]
-        arrive(space, block, action, _belief(points, point), arrivals)
+        arrive(space, block, action, belief_of(points, point), arrivals)
         for link in range(first, end):
             slot = points.first_slot[point, action] + link - first
             later, mass = follow(space, link, arrivals, points.by_state[1])
@@ -273,7 +273,7 @@ def _descend(
             break
         slot += link
         if points.pointers[slot, CHILD] < 0:
-            arrive(space, points.block[point], action, _belief(points, point), points.by_state[0])
+            arrive(space, points.block[point], action, belief_of(points, point), points.by_state[0])
             later, mass = follow(space, first + link, points.by_state[0], points.by_state[1])
             target = space.links[first + link, TARGET]
             points.pointers[slot, CHILD] = _add_point(
@@ -320,7 +320,7 @@ def tighten(
             # Remainders are valued at the corners, so those of a typical point get trials too.
             sample = int(draws[cursor + 1] * points.counts[POINTS])
             block = points.block[sample]
-            state = space.low[block] + drawn(_belief(points, sample), draws[cursor + 2])
+            state = space.low[block] + drawn(belief_of(points, sample), draws[cursor + 2])
             if points.corner_point[state] < 0 and not (space.apart and block == space.origin):
                 certain = certainty[: space.high[block] - space.low[block]]
                 fill(certain, 0.0)

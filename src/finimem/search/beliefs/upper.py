@@ -22,7 +22,7 @@ class UpperBound:
         space, n_actions = setting.space, len(setting.ceiling)
         n_states = len(space.dynamics.start)
         room = min(_MOST_NUMBERS // (4 * n_actions), 1_000_000)
-        self._points = Points(
+        self.points = Points(
             block=np.empty(room, np.int64),
             starts=np.zeros(room + 1, np.int64),
             beliefs=np.empty(min(room * n_states, _MOST_NUMBERS * 2)),
@@ -45,7 +45,7 @@ class UpperBound:
     @property
     def score(self) -> float:
         """The bound, as something to maximise, with an allowance for rounding."""
-        space, points = self._setting.space, self._points
+        space, points = self._setting.space, self.points
         start = space.dynamics.start
         bound = (self._setting.ceiling @ start).max()
         if points.counts[POINTS]:
@@ -56,15 +56,15 @@ class UpperBound:
     def tighten(self, graph: PolicyGraph, known: float, allowance: float, stop: Bools) -> float:
         """Spend about `allowance`, and return the work done. `known` is the best score attained."""
         space, began = self._setting.space, self._effort[0]
-        count = int(self._points.counts[POINTS])
-        block, sizes = self._points.block[:count], space.high - space.low
-        shelved = leaders(block, self._points.used_at[:count], _MOST_SHELVED)
+        count = int(self.points.counts[POINTS])
+        block, sizes = self.points.block[:count], space.high - space.low
+        shelved = leaders(block, self.points.used_at[:count], _MOST_SHELVED)
         counts = np.bincount(block[shelved], minlength=len(sizes))
         room = counts + counts // 2 + min(200, 4 + 10**7 // len(space.dynamics.start) // 10)
         room[space.origin] *= not space.apart
         shelves = Shelves.empty(sizes, room, self._effort)
-        self._points.position[:count] = -1
-        points = self._points._replace(credit=np.empty(room.sum()))
+        self.points.position[:count] = -1
+        points = self.points._replace(credit=np.empty(room.sum()))
         worth = graph.nodes.hits[: graph.count] + 1e6 * np.pad(
             graph.weights, (0, graph.count - len(graph.weights))
         )
