@@ -91,7 +91,9 @@ def test_a_crowded_diagram_writes_the_moves_that_it_does_not_draw():
     for name, node in parts(svg, "node").items():
         moves += [(name[1:], *line.split(" → ")[::-1]) for line in texts(node) if "→" in line]
     for source, target, seen in moves:
-        said[int(source), ["abcdefgh".index(name) for name in seen.split(", ")]] = int(target)
+        said[int(source), ["abcdefgh".index(name) for name in seen.split(", ")]] = int(
+            target.replace("(stay)", source)
+        )
     assert (said == following).all()
 
 

@@ -159,7 +159,7 @@ def _dot(graph: RuleGraph, direction: str, columns: Mapping[str, int]) -> str:
         f'graph [rankdir={direction}, fontname="{_FONT}", fontsize=12, fontcolor="{_GREY}", '
         "pad=0.15, nodesep=0.3, ranksep=0.3" + (f", label=< <br/>{caption}>]" if notes else "]"),
         f'node [shape=box, style="rounded,filled", color="{_GREY}", fontname="{_FONT}", '
-        'fontsize=13, margin="0.08,0.04"]',
+        'fontsize=13, margin="0.1,0.04"]',
         f'edge [color="{_GREY}", fontname="{_FONT}", fontsize=11, arrowsize=0.7]',
     ]
     return "digraph rule {\n" + "".join(f"  {line}\n" for line in settings + lines) + "}\n"
@@ -178,7 +178,10 @@ def _box(node: Node, written: dict[str, _Edge]) -> str:
     if node.verdict:
         rows.append(f'<td><font point-size="11">{_markup(f"verdict: {node.verdict}")}</font></td>')
     busiest = sorted(written, key=lambda target: -written[target].traffic)
-    moves = [f"{'; '.join(_capped(written[to].cases))} → {to}" for to in busiest]
+    moves = [
+        f"{'; '.join(_capped(written[to].cases))} → {'(stay)' if to == node.name else to}"
+        for to in busiest
+    ]
     rows += [
         f'<td align="left" balign="left"><font point-size="10">{_markup(move)}</font></td>'
         for move in _capped(moves)
