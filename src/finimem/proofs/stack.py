@@ -25,6 +25,7 @@ LEDGER = np.dtype(
         ("threshold", np.float64),
         ("discarded", np.float64),
         ("depth", np.int64),
+        ("stalls", np.int64),
         ("news", np.int64),
     ]
 )
@@ -36,6 +37,7 @@ class Stack(NamedTuple):
     Attributes:
         ledger: One record: the `best` value known; a `threshold` below which boxes are discarded
             even if they beat it; the highest bound of a `discarded` box; the `depth` of the stack;
+            the `stalls` of the top box's relaxation;
             and `news` of `proposal`. An UNSETTLED proposal stands for a box of rules that behave
             alike, which has left the stack without a record: the caller must evaluate it.
     """
@@ -50,7 +52,7 @@ class Stack(NamedTuple):
     def holding(box: Floats, bound: float, values: Floats, threshold: float) -> "Stack":
         room = min(_HALVINGS * box.shape[1], _MOST_BYTES // (box.nbytes + values.nbytes)) + 3
         stack = Stack(
-            np.array([(-math.inf, threshold, -math.inf, 1, NOTHING)], LEDGER),
+            np.array([(-math.inf, threshold, -math.inf, 1, 0, NOTHING)], LEDGER),
             np.empty((room, *box.shape)),
             np.empty(room),
             np.empty((room, len(values))),

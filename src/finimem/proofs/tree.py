@@ -33,8 +33,8 @@ from finimem.proofs.tolerance import Tolerance, allowed_gap
 
 _ACCURACY = 0.05
 """The share of the tolerance to which relaxations are solved."""
-_WORTH_ITERATING = 0.01
-"""An unfinished relaxation goes on while each stint takes this share off the gap."""
+_PROGRESS, _MOST_STALLS = 0.01, 20
+"""An unfinished relaxation goes on until so many stints have failed to take this off the gap."""
 
 
 class Parts(NamedTuple):
@@ -133,9 +133,11 @@ def explore(
                 relaxed = long_run_bound(arena, box, scope, scratch, value, goal)
             progress, bound = bound - relaxed, min(bound, relaxed)
             stack.bounds[at] = bound
-            if cut_short and progress > _WORTH_ITERATING * (bound - goal) > 0:
+            ledger.stalls += progress <= _PROGRESS * (bound - goal)
+            if cut_short and bound > goal and ledger.stalls < _MOST_STALLS:
                 ledger.depth += 1
                 continue
+        ledger.stalls = 0
         if bound > goal and not is_open:
             _hand_over(stack, rule)
             return
