@@ -27,7 +27,7 @@ STEP = -1
 DISCOUNTED, LAYERED, AVERAGE, LONG_HORIZON = range(4)
 MOST_EDGES = 2_000_000
 _MOST_LAYERED_EDGES = 500_000
-_SLOW_LEAK = 2e-8
+_SLOW_LEAK = 3e-7
 """Stands in for no discounting. It balances the error of that against the error of rounding."""
 _FAINT_LEAK = 1e-290
 _NEGLIGIBLE = 1e-18
@@ -68,6 +68,7 @@ class Arena(NamedTuple):
         ending: The probability that a step is the last to pay anything.
         roots: The nodes at the start, which have the probabilities `prior`.
         action: The action of each choice, or 0 at an update place.
+        parent: For a row of update places, a choice that leads there. Elsewhere −1.
     """
 
     starts: Indices
@@ -80,6 +81,7 @@ class Arena(NamedTuple):
     prior: Floats
     row_starts: Ints
     action: Ints
+    parent: Ints
     terms: Terms
 
 
@@ -126,8 +128,7 @@ def arena_for(problem: Problem, wiring: Wiring, criterion: Criterion) -> Arena:
     n_terms = int(moves.lengths.max() + 4 * wiring.row_lengths.max())
     # A pair of tables is multiplied and summed, and each of their rows may miss 1 by rounding.
     n_terms += int(problem.transition.lengths.max() + problem.emission.lengths.max())
-    action, acting = np.zeros(len(wiring.fixed), np.int64), slice(updates.start)
-    action[wiring.option_choice[acting]] = wiring.step_action[wiring.option_target[acting]]
+    action, parent = _actions_and_parents(wiring)
     criterion = _shortened(problem, criterion)
     arena = Arena(
         starts=offsets(lengths).astype(np.uint32),
@@ -140,6 +141,7 @@ def arena_for(problem: Problem, wiring: Wiring, criterion: Criterion) -> Arena:
         prior=problem.start[first_states],
         row_starts=wiring.row_starts.copy(),
         action=action,
+        parent=parent,
         terms=_terms(criterion, len(targets) + len(lengths), (n_terms + 8) * 2.0**-52),
     )
     if isinstance(criterion, Horizon) and arena.terms.kind == LAYERED:
@@ -160,6 +162,16 @@ def _outcomes(problem: Problem, wiring: Wiring) -> tuple[Ints, Ints, Floats, Flo
     ends = (place == NOWHERE) | problem.is_settled[state]
     ending = np.bincount(source, chance * ends, len(rows)).astype(np.float64)
     return source[~ends], (place * n_states + state)[~ends], chance[~ends], ending
+
+
+def _actions_and_parents(wiring: Wiring) -> tuple[Ints, Ints]:
+    acting = slice(wiring.option_starts[wiring.n_memories])
+    choices, steps = wiring.option_choice[acting], wiring.option_target[acting]
+    action, parent = np.zeros(len(wiring.fixed), np.int64), np.full(wiring.n_rows, -1)
+    action[choices] = wiring.step_action[steps]
+    option, seen = np.nonzero((wiring.step_next >= wiring.n_memories)[steps])
+    parent[wiring.place_row[wiring.step_next[steps[option], seen]]] = choices[option]
+    return action, parent
 
 
 def _shortened(problem: Problem, criterion: Criterion) -> Criterion:

@@ -30,10 +30,11 @@ def weigh_options(
 
 @subroutine
 def contested_option(
-    arena: Arena, scope: Scope, loss: Floats, traffic: Floats, rounded: Floats
+    arena: Arena, box: Floats, scope: Scope, loss: Floats, traffic: Floats, rounded: Floats
 ) -> tuple[int, float]:
     """The best option of the row in which it and the average option lose most, and the top loss.
 
+    An update row waits for the action before it, which may make it unreachable.
     `rounded` takes the best option of each undecided row.
     """
     contested, highest, top_loss = -1, -np.inf, 0.0
@@ -50,7 +51,8 @@ def contested_option(
         least = _TIE_BREAK * traffic[best]
         score = max(loss[best], least) * max(mean, least)
         if scope.is_open[row] and score > highest:
-            contested, highest = best, score
+            parent, highest = arena.parent[row], score
+            contested = parent if parent >= 0 and box[LOW, parent] < box[HIGH, parent] else best
     return contested, top_loss
 
 

@@ -14,7 +14,7 @@ from finimem.model.arrays import Floats
 from finimem.proofs.arena import AVERAGE, LAYERED, STEP, Arena
 from finimem.proofs.boxes import HIGH, pour
 from finimem.proofs.factors import NONE, Factors
-from finimem.proofs.policies import Scope, at_start, eliminate, totals
+from finimem.proofs.policies import Scope, at_start, count_visits, eliminate, totals
 
 _MOST_POLICIES = 30
 _MOST_WORK = 40_000_000
@@ -160,19 +160,49 @@ def spread_maximum(arena: Arena, scope: Scope, level: Floats) -> None:
 
 
 @subroutine
+def _extrapolate(arena: Arena, scope: Scope, lu: Factors, scratch: Scratch, value: Floats) -> None:
+    """Put in `scratch.second` the relaxation's values, less their first-order error in its leak.
+
+    Without the leak, a step would change them by d. They are corrected by the policy's total of d
+    less its long-run mean. Otherwise rules that tie with the best could not be told from better.
+    """
+    terms, live = arena.terms, scope.live[: scope.tally[0].live]
+    change, mean, corrected = scratch.change, scratch.first, scratch.second
+    share = terms.discount / (1 - terms.leak) - 1
+    for node in live:
+        change[node] = share * (value[node] - arena.reward[node]) * (arena.row[node] == STEP)
+    totals(arena, scope, terms.leak, lu, change, mean)
+    for node in live:
+        change[node] -= terms.leak * mean[node] * (arena.row[node] == STEP)
+    totals(arena, scope, terms.leak, lu, change, corrected)
+    for node in live:
+        corrected[node] = value[node] + corrected[node] * (scope.tally[0].form != NONE)
+
+
+@subroutine
 def long_run_bound(
-    arena: Arena, box: Floats, scope: Scope, scratch: Scratch, value: Floats, goal: float
+    arena: Arena,
+    box: Floats,
+    scope: Scope,
+    lu: Factors,
+    scratch: Scratch,
+    value: Floats,
+    goal: float,
 ) -> float:
     """A bound on the average, or on the total over a long horizon, from any values h.
 
     Let d be the change that a Bellman step makes in h. The rewards of T steps sum to at most
     h₀ − h_T + Σ d. The highest d within reach, g, bounds the mean of d over any number of steps,
-    and so does max(d, max P g) in turn.
+    and so does max(d, max P g) in turn. This spoils the policy, so it counts its visits first.
     """
     terms, live = arena.terms, scope.live[: scope.tally[0].live]
     level, least = scratch.first, scratch.second
+    if scope.tally[0].form == NONE:
+        eliminate(arena, scope, terms.leak, lu)
+    count_visits(arena, scope, lu, scratch.visits, level)
+    _extrapolate(arena, scope, lu, scratch, value)
     for node in live:
-        least[node], level[node] = value[node], -value[node]
+        level[node] = -least[node]
     rounding = improve(arena, box, scope, scratch, terms.discount, arena.reward, least)[2]
     ends = 0.0
     if terms.kind != AVERAGE:

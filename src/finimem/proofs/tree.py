@@ -27,7 +27,7 @@ from finimem.proofs.policies import (
     restrict,
     totals,
 )
-from finimem.proofs.relaxation import Scratch, improve, long_run_bound, relax
+from finimem.proofs.relaxation import Scratch, long_run_bound, relax
 from finimem.proofs.stack import NOTHING, PROPOSED, UNSETTLED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance, allowed_gap
 
@@ -130,7 +130,7 @@ def explore(
             )
             relaxed = at_start(arena, value) + excess
             if long_run:
-                relaxed = long_run_bound(arena, box, scope, scratch, value, goal)
+                relaxed = long_run_bound(arena, box, scope, lu, scratch, value, goal)
             progress, bound = bound - relaxed, min(bound, relaxed)
             stack.bounds[at] = bound
             ledger.stalls += progress <= _PROGRESS * (bound - goal)
@@ -145,17 +145,16 @@ def explore(
             ledger.discarded = max(ledger.discarded, bound)
             continue
 
-        if long_run:
-            improve(arena, box, scope, scratch, 1 - terms.leak, arena.reward, value)
-        if long_run or tally.form == NONE:
-            eliminate(arena, scope, terms.leak, lu)
-        count_visits(arena, scope, lu, scratch.visits, scratch.first)
+        if not long_run:
+            if tally.form == NONE:
+                eliminate(arena, scope, terms.leak, lu)
+            count_visits(arena, scope, lu, scratch.visits, scratch.first)
         weigh_options(arena, scope, value, scratch.visits, loss, traffic)
         copy_box(parts.first, box)
         copy_box(parts.second, box)
         if deterministic:
             copy(rule, box[LOW])
-            choice, lost = contested_option(arena, scope, loss, traffic, rule)
+            choice, lost = contested_option(arena, box, scope, loss, traffic, rule)
             if lost * (terms.leak if terms.kind == AVERAGE else 1.0) <= accuracy:
                 _try_rule(arena, scope, lu, stack, rule, taylor.value)
             divide_options(arena, box, symmetries, choice, parts.first, parts.second)
