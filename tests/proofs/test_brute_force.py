@@ -5,7 +5,8 @@ import os
 import numpy as np
 import pytest
 
-from finimem.proofs import arena, boxes, factors, proving, searchers
+import finimem as fm
+from finimem.proofs import arena, bernstein, boxes, factors, proving, searchers
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import total_weight
 
@@ -47,19 +48,46 @@ def test_deterministic_proofs_close_on_the_best_rule(seed, random_case, monkeypa
         check(case, proof, gains, deterministic=True)
 
 
-@pytest.mark.parametrize("seed", range(80 * CASES))
-def test_random_rules_never_beat_the_bound(seed, random_case, monkeypatch):
-    rng = np.random.default_rng([1, seed])
-    case = random_case(rng, 40)
+def sampled(case, rng):
+    """Rules and their gains: the corners, a scatter, and more and more near the best."""
     rules = np.vstack((case.deterministic_rules(), case.random_rules(rng, 200)))
     gains = case.gains(rules)
     for share in (0.3, 0.1, 0.03, 0.01):
         near = rules[gains.argmax()] * (1 - share) + share * case.random_rules(rng, 50)
         rules, gains = np.vstack((rules, near)), np.append(gains, case.gains(near))
+    return rules, gains
+
+
+@pytest.mark.parametrize("seed", range(80 * CASES))
+def test_random_rules_never_beat_the_bound(seed, random_case, monkeypatch):
+    rng = np.random.default_rng([1, seed])
+    case = random_case(rng, 40)
+    rules, gains = sampled(case, rng)
     for turn, turns in ((1, 2), (1, 12), (1_000_000, 6)):
         monkeypatch.setattr(searchers, "TURN", turn)
         proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
         check(case, proof, gains, deterministic=False)
+
+
+@pytest.mark.parametrize("seed", range(60 * CASES))
+def test_the_polynomials_bound_random_rules(seed, random_case, monkeypatch):
+    monkeypatch.setattr(bernstein, "_MOST_TOSSES", 12)
+    rng, coins = np.random.default_rng([5, seed]), None
+    while coins is None:
+        case = random_case(rng, 64)
+        case.criterion = fm.Discounted(rng.choice([0.5, 0.95, 0.9999, 1 - 1e-9]))
+        start = case.wiring.uniform_choices()
+        best = searchers.Incumbent(case.problem, case.wiring, case.criterion, False, start)
+        general = searchers.RelaxingSearcher(best, case.wiring, False)
+        coins = bernstein.coins_of(general.arena, general.box, general.scope)
+    searcher = searchers.BernsteinSearcher.prepared(general, coins, lambda: True)
+    gains, stack = sampled(case, rng)[1], searcher.start()
+    for turn in (1, 1, 1, 1000, 10**4, 10**8):
+        monkeypatch.setattr(searchers, "TURN", turn)
+        searcher.take_turn(stack)
+        proof = proving.Proof(best.choices, stack.bound / best.scale, stack.depth == 0)
+        check(case, proof, gains, deterministic=False)
+    assert proof.closed
 
 
 @pytest.mark.parametrize("seed", range(100 * CASES))

@@ -27,6 +27,7 @@ STEP = -1
 DISCOUNTED, LAYERED, AVERAGE, LONG_HORIZON = range(4)
 MOST_EDGES = 2_000_000
 _MOST_LAYERED_EDGES = 500_000
+_MOST_STEPS = 500
 _SLOW_LEAK = 3e-7
 """Stands in for no discounting. It balances the error of that against the error of rounding."""
 _FAINT_LEAK = 1e-290
@@ -46,6 +47,7 @@ class Terms(NamedTuple):
         exact_leak: The leak at which elimination gives a single rule's value.
         rounding: A bound on the relative error of one step of value iteration.
         doubt: A bound on the error in a single rule's value.
+        steps: A horizon too long for layers but short enough to step through, or else 0.
     """
 
     kind: int
@@ -57,6 +59,7 @@ class Terms(NamedTuple):
     exact_leak: float
     rounding: float
     doubt: float
+    steps: int = 0
 
 
 class Arena(NamedTuple):
@@ -205,7 +208,8 @@ def _terms(criterion: Criterion, size: int, rounding: float) -> Terms:
         doubt = weight * weight * rounding
         return Terms(LAYERED, discount, leak, weight, weight, 0.0, leak, rounding, doubt)
     leak, tail = max(leak, _SLOW_LEAK), discount ** float(criterion.steps)
-    return Terms(LONG_HORIZON, discount, leak, 1 / leak, weight, tail, leak, rounding, math.inf)
+    terms = Terms(LONG_HORIZON, discount, leak, 1 / leak, weight, tail, leak, rounding, math.inf)
+    return terms._replace(steps=criterion.steps) if criterion.steps <= _MOST_STEPS else terms
 
 
 def _layered(arena: Arena, steps: int, n_acting: int, n_choosing: int) -> Arena:

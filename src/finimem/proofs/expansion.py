@@ -12,14 +12,16 @@ import numpy as np
 
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats, Ints
-from finimem.proofs.arena import STEP, Arena
+from finimem.proofs.arena import AVERAGE, STEP, Arena
 from finimem.proofs.boxes import GRID, HIGH, LOW, pour
 from finimem.proofs.factors import Factors
 from finimem.proofs.policies import Scope, at_start, count_visits, totals
-from finimem.proofs.relaxation import Scratch, relax
+from finimem.proofs.relaxation import Scratch, relax, spread_maximum
 
 _MOST_DIRECTIONS = 48
 _MOST_WORK = 4_000_000
+_ACCURACY = 0.05
+"""The share of the remainder to which it is computed."""
 
 
 class Expansion(NamedTuple):
@@ -115,6 +117,18 @@ def _miss(arena: Arena, taylor: Expansion, count: int, node: int, visits: float)
 
 
 @subroutine
+def _climb(arena: Arena, scope: Scope, value: Floats, sign: float, level: Floats) -> float:
+    """How far `sign · value` can rise above its first value, on average over the start."""
+    for node in scope.live[: scope.tally[0].live]:
+        level[node] = sign * value[node]
+    spread_maximum(arena, scope, level)
+    total = 0.0
+    for i in range(len(arena.roots)):
+        total += arena.prior[i] * max(level[arena.roots[i]] - sign * value[arena.roots[i]], 0.0)
+    return total
+
+
+@subroutine
 def expand(
     arena: Arena,
     box: Floats,
@@ -127,7 +141,8 @@ def expand(
 ) -> tuple[float, float]:
     """The greatest value of the linear part, and a bound on the remainder.
 
-    The centre's chain must have been eliminated.
+    The centre's chain must have been eliminated. The average is at most the leak times the
+    highest value within reach, so for that the remainder also covers how far each term can climb.
     """
     terms, tally = arena.terms, scope.tally[0]
     live = scope.live[: tally.live]
@@ -155,12 +170,23 @@ def expand(
             0 if arena.row[node] == STEP else _miss(arena, taylor, count, node, 0.0)
         )
     totals(arena, scope, terms.leak, lu, taylor.reward, taylor.remainder)
-    accuracy = max(accuracy, 0.05 * at_start(arena, taylor.remainder))
+    accuracy = max(accuracy, _ACCURACY * at_start(arena, taylor.remainder))
     excess, _ = relax(
         arena, box, scope, lu, scratch, taylor.reward, taylor.remainder, -np.inf, accuracy
     )
     tally.work += 2 * count * tally.edges
-    return linear, at_start(arena, taylor.remainder) + excess + 2 * error * terms.lifetime
+    remainder = at_start(arena, taylor.remainder) + excess + 2 * error * terms.lifetime
+    if terms.kind != AVERAGE:
+        return linear, remainder
+    for node in live:
+        taylor.remainder[node] += taylor.value[node]
+    remainder += _climb(arena, scope, taylor.remainder, 1.0, scratch.first)
+    for j in range(count):
+        taylor.slope[taylor.choice[j]] *= terms.leak
+        for sign in (-1.0, 1.0):
+            climb = _climb(arena, scope, taylor.derivative[j], sign, scratch.first)
+            remainder += taylor.radius[j] * climb
+    return terms.leak * linear, terms.leak * remainder
 
 
 @subroutine

@@ -129,6 +129,18 @@ def relax(
 
 
 @subroutine
+def induction_bound(arena: Arena, box: Floats, scope: Scope, scratch: Scratch) -> float:
+    """Backward induction over a horizon, without layers. It spoils the policy."""
+    terms, value, error = arena.terms, scratch.first, 0.0
+    for node in scope.live[: scope.tally[0].live]:
+        value[node] = 0.0
+    # Decision nodes lag a pass behind the steps.
+    for _ in range(terms.steps + 1):
+        error += improve(arena, box, scope, scratch, terms.discount, arena.reward, value)[2]
+    return at_start(arena, value) + error
+
+
+@subroutine
 def spread_maximum(arena: Arena, scope: Scope, level: Floats) -> None:
     """Replace each node's level by the highest at a step that it can reach. An end counts as 0."""
     tally = scope.tally[0]

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from finimem.analysis.evaluation import evaluate
+from finimem.errors import NotConvergedError
 from finimem.model.arrays import Floats
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
@@ -21,7 +22,7 @@ from finimem.proofs.expansion import Expansion
 from finimem.proofs.factors import Factors
 from finimem.proofs.policies import Scope
 from finimem.proofs.relaxation import Scratch
-from finimem.proofs.stack import NOTHING, Stack
+from finimem.proofs.stack import NOTHING, UNSETTLED, Stack
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import allowed_gap, tolerance_for, total_weight
 from finimem.proofs.tree import Parts, explore
@@ -84,8 +85,13 @@ class Searcher(ABC):
 
     def take_turn(self, stack: Stack) -> None:
         self.advance(stack, TURN)
-        if stack.ledger["news"][0] != NOTHING:
-            self.best.consider(self._choices(stack.proposal))
+        ledger = stack.ledger[0]
+        try:
+            if ledger["news"] != NOTHING:
+                self.best.consider(self._choices(stack.proposal))
+        except NotConvergedError:
+            if ledger["news"] == UNSETTLED:
+                ledger["discarded"] = max(ledger["discarded"], stack.bounds[stack.depth])
 
     @abstractmethod
     def _explore(self, stack: Stack, work: int) -> int:

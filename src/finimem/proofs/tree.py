@@ -27,12 +27,13 @@ from finimem.proofs.policies import (
     restrict,
     totals,
 )
-from finimem.proofs.relaxation import Scratch, long_run_bound, relax
+from finimem.proofs.relaxation import Scratch, induction_bound, long_run_bound, relax
 from finimem.proofs.stack import NOTHING, PROPOSED, UNSETTLED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance, allowed_gap
 
 _ACCURACY = 0.05
 """The share of the tolerance to which relaxations are solved."""
+_MOST_INDUCTION = 100_000_000
 _PROGRESS, _MOST_STALLS = 0.01, 20
 """An unfinished relaxation goes on until so many stints have failed to take this off the gap."""
 
@@ -131,6 +132,8 @@ def explore(
             relaxed = at_start(arena, value) + excess
             if long_run:
                 relaxed = long_run_bound(arena, box, scope, lu, scratch, value, goal)
+            if relaxed > goal and 0 < terms.steps * tally.edges <= _MOST_INDUCTION:
+                relaxed = min(relaxed, induction_bound(arena, box, scope, scratch))
             progress, bound = bound - relaxed, min(bound, relaxed)
             stack.bounds[at] = bound
             ledger.stalls += progress <= _PROGRESS * (bound - goal)
@@ -164,7 +167,9 @@ def explore(
         count, shaved = find_centre(arena, box, scope, taylor), parts.first
         blame_by_loss(arena, box, loss, traffic, taylor.blame)
         _try_rule(arena, scope, lu, stack, rule, taylor.value)
-        if count > 0 and not long_run:
+        if count > 0 and terms.kind != LONG_HORIZON:
+            if long_run:
+                eliminate(arena, scope, terms.leak, lu)
             linear, remainder = expand(arena, box, scope, lu, scratch, taylor, count, accuracy)
             assign_blame(arena, scope, lu, scratch, taylor, count)
             if linear > ledger.best + accuracy:
