@@ -25,6 +25,8 @@ from finimem.proofs.tolerance import allowed_gap, tolerance_for
 
 _CLOSING_TURNS = 4
 """Turns of the search that closes the gap, for each turn of the one that narrows it."""
+_FIRST_STRIDE, _GROWTH = 0.1, 3
+"""The share of the gap that the first pass takes off, and the aim for the growth of their work."""
 _MARGIN = 1e-3
 """The share of the tolerance that is added to a bound for the error of an evaluation."""
 
@@ -83,7 +85,7 @@ def _search(searcher: Searcher, keep_going: Callable[[], bool]) -> float:
     and again, each time down to a lower threshold, which narrows the gap in bounded memory.
     """
     best, closing, narrowing = searcher.best, searcher.start(), None
-    bound, stride, work, last_work = math.inf, 0.1, 0, 0
+    bound, stride, work, last_work = math.inf, _FIRST_STRIDE, 0, 0.0
     while True:
         for _ in range(_CLOSING_TURNS):
             searcher.take_turn(closing)
@@ -97,11 +99,12 @@ def _search(searcher: Searcher, keep_going: Callable[[], bool]) -> float:
         bound, work = min(bound, narrowing.bound), work + searcher.work - before
         if bound - best.value <= best.gap or not keep_going():
             return bound
-        if not narrowing.depth:
-            # Aim for each pass to take three times the work of the last.
-            growth = max(work, TURN / 2) / max(last_work, TURN / 2)
-            stride *= min(max(math.log(3) / math.log(max(growth, 1.01)), 0.25), 1.5)
-            narrowing, work, last_work = None, 0, work
+        growth = work / max(last_work, TURN / 2)
+        if not narrowing.depth or growth > _GROWTH**2:
+            stride *= min(math.log(_GROWTH) / math.log(max(growth, 1.01)), 2)
+            # A pass that is dropped for taking too long leaves the next one a little more time.
+            last_work = work / _GROWTH**1.5 if narrowing.depth else work
+            narrowing, work = None, 0
 
 
 def _search_random_rules(general: RelaxingSearcher, keep_going: Callable[[], bool]) -> float:
