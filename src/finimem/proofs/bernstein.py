@@ -25,8 +25,9 @@ from finimem.proofs.tolerance import Tolerance
 
 _MOST_TOSSES = 18
 _WIDEST_LOG_RANGE = 600
-_ROUNDING = 2e-11
-"""Of the value of the rewards' sizes. It covers elimination, the means, and every halving."""
+_HALVING_ERROR, _ERROR_PER_NODE, _ERROR_PER_POLICY = 5e-13, 5e-14, 2.0**-53
+"""Rounding in all the halvings, in elimination and in the means, relative to the rewards' value
+if all were positive."""
 
 
 class Coins(NamedTuple):
@@ -93,6 +94,7 @@ def visit_policies(
     scope: Scope,
     lu: Factors,
     nodes: Ints,
+    n_policies: int,
     first: int,
     found: Floats,
     room: Floats,
@@ -106,6 +108,8 @@ def visit_policies(
         sizes[node] = abs(arena.reward[node])
     restrict(arena, box, scope)
     follow(arena, scope, box[LOW])
+    rounding = _HALVING_ERROR + _ERROR_PER_NODE * scope.tally[0].live
+    rounding += _ERROR_PER_POLICY * n_policies
     for policy in range(len(found)):
         bits = first + policy
         for node in nodes:
@@ -121,7 +125,7 @@ def visit_policies(
         for i in range(scope.tally[0].unknowns):
             found[policy, 0] += np.log(lu.sparse.pivot[i])
         totals(arena, scope, leak, lu, sizes, value)
-        error = _ROUNDING * at_start(arena, value)
+        error = rounding * at_start(arena, value)
         totals(arena, scope, leak, lu, arena.reward, value)
         found[policy, 1] = at_start(arena, value) + error
 

@@ -100,10 +100,10 @@ def _search(searcher: Searcher, keep_going: Callable[[], bool]) -> float:
         if bound - best.value <= best.gap or not keep_going():
             return bound
         growth = work / max(last_work, TURN / 2)
-        if not narrowing.depth or growth > _GROWTH**2:
+        if not narrowing.depth or growth > _GROWTH**3:
             stride *= min(math.log(_GROWTH) / math.log(max(growth, 1.01)), 2)
             # A pass that is dropped for taking too long leaves the next one a little more time.
-            last_work = work / _GROWTH**1.5 if narrowing.depth else work
+            last_work = work / _GROWTH**2 if narrowing.depth else work
             narrowing, work = None, 0
 
 

@@ -135,14 +135,12 @@ class BernsteinSearcher(Searcher):
     ) -> "BernsteinSearcher | None":
         arena = general.arena
         found, room = np.empty((coins.n_policies, 2)), np.zeros((2, len(arena.row)))
+        fixed = arena, general.box, general.scope, general.lu, coins.nodes, coins.n_policies
         batch = 1 + TURN // work_per_policy(general)
         for first in range(0, len(found), batch):
             if not keep_going():
                 return None
-            part = found[first : first + batch]
-            visit_policies(
-                arena, general.box, general.scope, general.lu, coins.nodes, first, part, room
-            )
+            visit_policies(*fixed, first, found[first : first + batch], room)
         polynomials = coefficients(coins, found)
         return None if polynomials is None else BernsteinSearcher(general, coins, polynomials)
 
