@@ -46,8 +46,12 @@ def subroutine(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def view(function: Function) -> Function:
-    """A one-line helper that returns part of an array, which a subroutine may not do."""
+def inlined(function: Function) -> Function:
+    """Part of a kernel that is pasted into its caller, and so may return part of an array.
+
+    Numba optimises a subroutine again inside each caller, and each caller's caller, so a large
+    one that is used once compiles faster this way.
+    """
     return cast(Function, numba.njit(inline="always")(function))
 
 

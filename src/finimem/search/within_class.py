@@ -16,7 +16,7 @@ from finimem.search.rows.polishing import Polisher
 from finimem.search.rows.stages import leak_of, leaking, stages_for
 
 _POLISH_SHARE = 0.05
-_LEAST_POLISH = 2e6
+_LEAST_POLISH = 2e7
 _FINISHING_COST = 25
 """Assessments' worth of work to remove dust from the winner and evaluate it exactly."""
 
@@ -50,7 +50,7 @@ class ClassSearch:
         search, request = self.multistart, self._request
         allowance = max(2 * _POLISH_SHARE * share * request.budget.total_work, _LEAST_POLISH)
         # Once time is up, polishing still removes dust, but no longer climbs.
-        stop = request.budget.stop if allowance > _LEAST_POLISH else np.zeros(1, np.bool_)
+        stop = request.budget.stop
         finalists = [rule.choices for rule in search.elite[: 1 if search.stages.faithful else 4]]
         ridge = False
         if not self._deterministic:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
-from finimem.jit import kernel, subroutine, view
+from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.shelves import Shelves, highest, scan, shelve
 from finimem.search.beliefs.space import TARGET, Space, arrive, clear_links, follow, links_of
@@ -46,7 +46,7 @@ class Nodes(NamedTuple):
     by_link: Ints
 
 
-@view
+@inlined
 def part(nodes: Nodes, vectors: Floats, node: int) -> Floats:
     return vectors[nodes.starts[node] : nodes.starts[node + 1]]
 
@@ -247,7 +247,7 @@ def complete_edges(
             edges[link - first] = following if following >= 0 else nodes.anchor[block]
 
 
-@subroutine
+@inlined
 def add_node(space: Space, nodes: Nodes, shelves: Shelves, block: int, action: int) -> None:
     """Make a node of the latest backup, if there is room for it."""
     node = nodes.in_use[0]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finimem.chains.acceleration import dot, fill
-from finimem.jit import kernel, subroutine, view
+from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.nodes import Nodes, best_node
 from finimem.search.beliefs.shelves import Shelves, scan, shelve
@@ -67,7 +67,7 @@ class Points(NamedTuple):
     by_state: Floats
 
 
-@view
+@inlined
 def belief_of(points: Points, point: int) -> Floats:
     return points.beliefs[points.starts[point] : points.starts[point + 1]]
 
@@ -115,7 +115,7 @@ def _add_point(
     return int(point)
 
 
-@subroutine
+@inlined
 def _split_link(
     space: Space,
     points: Points,
@@ -239,7 +239,7 @@ def _look_into(
                 points.terms[slot, LOWER] = best_node(nodes, lower, target, later, mass, -1)[1]
 
 
-@subroutine
+@inlined
 def _descend(
     space: Space,
     points: Points,

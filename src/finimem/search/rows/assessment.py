@@ -1,7 +1,7 @@
 """The value of a filled-in class, with its occupancy and the advantage of every option."""
 
 from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
-from finimem.jit import kernel, subroutine
+from finimem.jit import inlined, subroutine
 from finimem.model.arrays import Floats
 from finimem.search.dynamics import Dynamics, add_product
 from finimem.search.rows.records import Layout, Objective, Workspace
@@ -20,7 +20,7 @@ _MOST_SWEEPS = 400
 _ROUNDING = 1e-28
 
 
-@kernel
+@subroutine
 def assess(
     dynamics: Dynamics,
     layout: Layout,
@@ -55,7 +55,7 @@ def assess(
     return dot(layout.start, work.values) + dot(work.visits, now)
 
 
-@subroutine
+@inlined
 def _iterate(
     dynamics: Dynamics,
     layout: Layout,
@@ -88,7 +88,7 @@ def _iterate(
             current[i] = max(current[i], 0.0)
 
 
-@subroutine
+@inlined
 def _over_horizon(
     dynamics: Dynamics, layout: Layout, objective: Objective, choices: Floats, work: Workspace
 ) -> float:
@@ -114,7 +114,7 @@ def _over_horizon(
     return dot(layout.start, work.values)
 
 
-@subroutine
+@inlined
 def _assemble(
     dynamics: Dynamics, layout: Layout, objective: Objective, choices: Floats, work: Workspace
 ) -> None:
@@ -142,7 +142,7 @@ def _assemble(
             row[size], work.values[joint] = objective.leak + ending, reward
 
 
-@subroutine
+@inlined
 def _eliminate(
     dynamics: Dynamics, layout: Layout, objective: Objective, choices: Floats, work: Workspace
 ) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finimem.chains.acceleration import add_scaled, copy, dot, fill
-from finimem.jit import kernel, subroutine
+from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats
 from finimem.search.dynamics import Dynamics
 from finimem.search.rows.assessment import assess
@@ -80,7 +80,7 @@ def _normalise(row: Floats) -> None:
         row[k] /= total
 
 
-@subroutine
+@inlined
 def _soft_iteration(
     dynamics: Dynamics,
     layout: Layout,
@@ -161,7 +161,7 @@ def _select(choices: Floats, first: int, end: int, score: Floats) -> int:
     return best
 
 
-@subroutine
+@inlined
 def _switch(
     dynamics: Dynamics,
     layout: Layout,
@@ -201,7 +201,7 @@ def _switch(
         promise[_select(choices, rows[candidate, 0], rows[candidate, 1], promise)] = 0.0
 
 
-@subroutine
+@inlined
 def _refine(
     dynamics: Dynamics,
     layout: Layout,

@@ -9,8 +9,7 @@ from finimem import limits
 from finimem.model.arrays import Bools, Floats, Ints, offsets, spans
 from finimem.model.wiring import Wiring
 from finimem.search.dynamics import HIGH, LOW, OBSERVATION, Dynamics, reward_range
-from finimem.search.rows.assessment import assess
-from finimem.search.rows.climbing import CHOICE_VECTORS, PAIRS, PRECISE, Plan, climb
+from finimem.search.rows.climbing import CHOICE_VECTORS, PAIRS, Plan, climb
 from finimem.search.rows.records import Layout, Objective, Workspace
 
 _LARGEST_DENSE = 1500
@@ -98,7 +97,8 @@ class Landscape:
 
     def assess(self, objective: Objective, choices: Floats, work: Workspace) -> float:
         """The value of `choices`, with their occupancy and advantages left in `work`."""
-        return assess(self.dynamics, self.layout, objective, choices, PRECISE, work)
+        plan, never = self.plan(objective, tolerance=0.0), np.zeros(1, np.bool_)
+        return float(self.climb(objective, plan, choices[None], work, never)[0])
 
     def climb(
         self,
@@ -162,7 +162,8 @@ def landscape_of(dynamics: Dynamics, wiring: Wiring, patience: float) -> Landsca
         island=island,
         reach=reach,
     )
-    costs = np.array([sweep, elimination])
+    climbing = 200 + 15 * len(wiring.fixed) + 40 * wiring.n_places
+    costs = np.array([sweep, elimination + climbing])
     return Landscape(
         dynamics, layout, wiring.row_starts, wiring.fixed, reward_range(dynamics), costs
     )

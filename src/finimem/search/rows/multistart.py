@@ -69,7 +69,9 @@ class Multistart:
         self._seed, self._batches, self._improved_at = seed, 0, 0
         rows = landscape.layout.free_rows
         bits = float(np.log2(rows[:, 1] - rows[:, 0]).sum())
-        self._patience = effort * max(32, 1.5 * bits**2) * len(stages.ladder) if len(rows) else 0
+        self._patience = (
+            effort * max(32, 1.5 * bits**2) * min(len(stages.ladder), 2) if len(rows) else 0
+        )
 
     @property
     def start_cost(self) -> float:

@@ -28,7 +28,7 @@ class Polisher:
         self._landscape, self._stages, self._allowance = landscape, stages, allowance
         self._work, self._stop = landscape.workspace(stages.steps), stop
         self._rows = landscape.layout.free_rows
-        self._objective = stages.ladder[-1]
+        self._objective, self._slack = stages.ladder[-1], 0.0
         self.choices, self.score, self.ridge = choices, self._score(choices), False
 
     def polish(self) -> Floats:
@@ -37,10 +37,9 @@ class Polisher:
         else:
             self._hasten()
         self._sweep_dust()
-        if self._stages.judge in self._stages.ladder:
-            self._simplify()
-            self._sweep_dust()
-            self.ridge = self.ridge or self._can_slide()
+        self._simplify()
+        self._sweep_dust()
+        self.ridge = self._stages.judge in self._stages.ladder and (self.ridge or self._can_slide())
         return self.choices
 
     def refitted(self, choices: Floats, objective: Objective, rows: Ints | None = None) -> Floats:
@@ -65,7 +64,7 @@ class Polisher:
 
     @property
     def _tie(self) -> float:
-        return _TIE * (abs(self.score) + 1e-3 * self._landscape.reward_range)
+        return self._slack + _TIE * (abs(self.score) + 1e-3 * self._landscape.reward_range)
 
     def _accept(self, choices: Floats, loss: float) -> bool:
         score = self._score(choices)
@@ -74,15 +73,28 @@ class Polisher:
         return accepted
 
     def _hasten(self) -> None:
-        """A long-run supremum needs ever rarer moves; prefer a rule that nearly attains it."""
-        best, trial = self.score, self.choices
-        self._accept(self.refitted(trial, self._objective), 0.0)
+        """A long-run supremum needs ever rarer moves; prefer a rule that nearly attains it.
+
+        A rule made for less patience wins if it gains far more early on than it loses in the end.
+        """
+        self._accept(self.refitted(self.choices, self._objective), 0.0)
         self._sweep_dust()
-        for objective in reversed(self._stages.ladder):
-            trial = self.refitted(trial, objective)
-            if _rarest(self._dusted(trial, objective.leak / 10)) > 3 * _rarest(self.choices):
-                allowed = self.score - best + _HASTE * self._landscape.reward_range
-                self._accept(trial, allowed)
+        landscape, best, score = self._landscape, self.choices, self.score
+        for objective in self._stages.ladder[:-1]:
+            if not self._left():
+                break
+            trials = [
+                self.refitted(landscape.normalised(best**power), objective) for power in (1, 0.5)
+            ]
+            trial = max(trials, key=self._score)
+            loss = score - self._score(trial)
+            early = [landscape.assess(objective, rule, self._work) for rule in (best, trial)]
+            if loss < min(
+                _HASTE * landscape.reward_range, (early[1] - early[0]) * objective.leak / 10
+            ):
+                self.choices, self.score, self._objective = trial, score - loss, objective
+                self._slack = max(loss / 20, 0.0)
+                break
 
     def _dusted(self, choices: Floats, least: float) -> Floats:
         kept = choices >= np.minimum(least, self._landscape.by_row(np.maximum, choices))
@@ -105,45 +117,51 @@ class Polisher:
             self._accept(landscape.normalised(np.where(idle, likeliest, self.choices)), self._tie)
 
     def _simplify(self) -> None:
-        """Row by row, drop the last option that other rows can make up for.
+        """Row by row, give up the last option that other rows can make up for.
 
         The order is fixed, so neighbouring problems get the same member of a ridge.
         """
-        movable = np.ones(len(self._rows), np.bool_)
-        in_use = np.add.reduceat(self.choices > 0, self._landscape.row_starts[:-1])
-        if in_use.max() == 1:
+        if not (self.choices % 1 > 0).any():
             return
+        movable, tied = np.ones(len(self._rows), np.bool_), self._tied_options()
         for row, (first, end) in enumerate(self._rows.tolist()):
             for option in first + np.flatnonzero(self.choices[first:end])[::-1]:
-                remaining = np.count_nonzero(self.choices[first:end]) - 1
                 if not self._left():
                     return
-                if remaining == 0 or self.choices[option] == 0:
-                    continue
                 trial = self.choices.copy()
+                if trial[option] == 1:
+                    trial[first:option] = tied[first:option] & (tied[first:option].cumsum() == 1)
                 trial[option] = 0
-                trial = self._landscape.normalised(trial)
-                if self._accept(trial, self._tie):
-                    continue
-                movable[row] = remaining > 1
-                visible = self.choices[option] > _VISIBLE
-                trial = self.refitted(trial, self._objective, self._rows[movable])
-                trial = self._dusted(trial, 1e-7 * self._objective.leak)
-                simpler = np.count_nonzero(trial) <= np.count_nonzero(self.choices)
-                if trial[option] == 0 and simpler and self._accept(trial, self._tie):
-                    self.ridge |= bool(visible)
-                else:
-                    movable[row] = True
+                remaining = np.count_nonzero(trial[first:end])
+                if remaining and self.choices[option]:
+                    movable[row] = remaining > 1
+                    movable[row] |= not self._give_up(option, trial, self._rows[movable])
+
+    def _give_up(self, option: int, weights: Floats, movable: Ints) -> bool:
+        """Move to `weights`, which lack the option, if the movable rows can keep the value."""
+        trial, visible = self._landscape.normalised(weights), self.choices[option] > _VISIBLE
+        if self._accept(trial, self._tie):
+            return True
+        trial = self.refitted(trial, self._objective, movable)
+        trial = self._dusted(trial, 1e-5 * self._objective.leak)
+        simpler = np.count_nonzero(trial % 1) <= np.count_nonzero(self.choices % 1)
+        accepted = bool(trial[option] == 0 and simpler) and self._accept(trial, self._tie)
+        self.ridge |= bool(accepted and visible)
+        return accepted
+
+    def _tied_options(self) -> Bools:
+        """Unused options that differ from those in use, yet are as good to first order."""
+        self._landscape.assess(self._objective, self.choices, self._work)
+        advantage, spread = self._work.advantage, self._work.spread
+        unused = (self.choices == 0) & np.isnan(self._landscape.fixed)
+        return unused & (np.abs(advantage) < 1e-4 * spread) & (spread > self._tie)
 
     def _can_slide(self) -> bool:
         """Whether an unused option can come in at no loss, once the random rows adjust."""
         landscape, choices = self._landscape, self.choices
         if not (choices % 1 > 0).any():
             return False
-        landscape.assess(self._objective, choices, self._work)
-        tied = np.abs(self._work.advantage) < 1e-4 * self._work.spread
-        tied &= (choices == 0) & np.isnan(landscape.fixed) & (self._work.spread > self._tie)
-        for option in np.flatnonzero(tied)[:3]:
+        for option in np.flatnonzero(self._tied_options())[:3]:
             trial = choices.copy()
             trial[option] = _NUDGE
             trial = landscape.normalised(trial)
