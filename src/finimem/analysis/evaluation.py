@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finimem.display import Displayed
 from finimem.limits import require_count
 from finimem.model.arrays import Floats, frozen
 from finimem.model.clocked import ClockedRule, Rule, first_table
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Displayed):
     """A rule's value, in the problem's own terms: the value of a cost problem is a cost."""
 
     value: float
@@ -28,7 +29,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, eq=False)
-class Breakdown:
+class Breakdown(Displayed):
     """A result under each hypothesis, that is, each hidden state that the problem can start in.
 
     Attributes:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finimem.display import Displayed
 from finimem.errors import InputError
 from finimem.limits import require_count, require_within
 from finimem.model.arrays import Floats, Ints, frozen
@@ -47,7 +48,7 @@ class LearningCurve:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Displayed):
     """An estimate of a rule's value.
 
     Attributes:

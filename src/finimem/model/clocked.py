@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_within
 from finimem.model.controller import Controller
@@ -19,7 +20,7 @@ _LONG_TIME = 10**300
 
 
 @dataclass(frozen=True, repr=False)
-class ClockedRule:
+class ClockedRule(Displayed):
     """Ordinary tables on one set of states, and a schedule of which one acts at each step.
 
     The clock is free: only the states count as memory.

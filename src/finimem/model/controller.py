@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
 from finimem.model.names import Names, Positions, checked_names, is_counted
@@ -12,7 +13,7 @@ from finimem.model.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Controller(ArrayRecord):
+class Controller(ArrayRecord, Displayed):
     """An immutable rule in Moore form. Build one with `controller_from_names` or `..._arrays`.
 
     One step: in memory state n draw an action from row n of `act`, see an observation o, then

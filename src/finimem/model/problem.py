@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem import limits
+from finimem.display import Displayed
 from finimem.errors import InputError
 from finimem.model.arrays import (
     ArrayRecord,
@@ -32,7 +33,7 @@ def check_problem_size(states: int, actions: int, observations: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem(ArrayRecord):
+class Problem(ArrayRecord, Displayed):
     """A finite POMDP. Build one with `problem_from_arrays` or `problem_from_names`.
 
     One step: in state s take action a, move to s' by row `a * n_states + s` of `transition`, then

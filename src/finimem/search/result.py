@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from finimem.display import Displayed
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
@@ -12,7 +13,7 @@ Status = Literal["optimal", "local", "time-limit"]
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Displayed):
     """The best rule found. Values and bounds are in the problem's own terms.
 
     Attributes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from finimem import limits
+from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Mealy, MemoryClass, Moore, Window
@@ -22,7 +23,7 @@ _WORK_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Frontier:
+class Frontier(Displayed):
     """The best rules found for each size from 1 up. Values never get worse as memory grows.
 
     Attributes:

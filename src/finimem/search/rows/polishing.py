@@ -135,19 +135,19 @@ class Polisher:
                 remaining = np.count_nonzero(trial[first:end])
                 if remaining and self.choices[option]:
                     movable[row] = remaining > 1
-                    movable[row] |= not self._give_up(option, trial, self._rows[movable])
+                    self._give_up(option, trial, self._rows[movable])
+            movable[row] = np.count_nonzero(self.choices[first:end]) > 1
 
-    def _give_up(self, option: int, weights: Floats, movable: Ints) -> bool:
+    def _give_up(self, option: int, weights: Floats, movable: Ints) -> None:
         """Move to `weights`, which lack the option, if the movable rows can keep the value."""
         trial, visible = self._landscape.normalised(weights), self.choices[option] > _VISIBLE
         if self._accept(trial, self._tie):
-            return True
+            return
         trial = self.refitted(trial, self._objective, movable)
         trial = self._dusted(trial, 1e-5 * self._objective.leak)
         simpler = np.count_nonzero(trial % 1) <= np.count_nonzero(self.choices % 1)
-        accepted = bool(trial[option] == 0 and simpler) and self._accept(trial, self._tie)
-        self.ridge |= bool(accepted and visible)
-        return accepted
+        if trial[option] == 0 and simpler and self._accept(trial, self._tie):
+            self.ridge |= bool(visible)
 
     def _tied_options(self) -> Bools:
         """Unused options that differ from those in use, yet are as good to first order."""
@@ -163,7 +163,7 @@ class Polisher:
             return False
         for option in np.flatnonzero(self._tied_options())[:3]:
             trial = choices.copy()
-            trial[option] = _NUDGE
+            trial[option] = min(_NUDGE, _rarest(choices) / 20)
             trial = landscape.normalised(trial)
             if self._left() and self._score(trial) < self.score - self._tie:
                 others = self._rows[(option < self._rows[:, 0]) | (option >= self._rows[:, 1])]

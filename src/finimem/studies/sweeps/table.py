@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.formats.files import PathLike, check_writable, write_atomically
 from finimem.studies.sweeps.grid import Cell, Row
@@ -29,7 +30,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Displayed):
     """One row for each point, in the grid's order. `pandas.DataFrame(sweep.rows)` takes them.
 
     Attributes:
