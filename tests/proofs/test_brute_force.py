@@ -1,12 +1,14 @@
 """Bounds and proofs against brute force. FINIMEM_PROOF_CASES multiplies the number of cases."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from oracles import random_rows
 
 import finimem as fm
-from finimem.proofs import arena, bernstein, boxes, factors, proving, searchers
+from finimem.proofs import arena, bernstein, boxes, expansion, factors, proving, searchers
 from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import total_weight
 
@@ -139,3 +141,37 @@ def test_symmetries_keep_every_value(seed, random_case):
     for image in symmetries(case.wiring):
         scale = np.abs(case.problem.reward).max() * total_weight(case.criterion)
         assert case.gains(rules[:, image]) == pytest.approx(case.gains(rules), abs=1e-12 * scale)
+
+
+@pytest.mark.parametrize("seed", range(10 * CASES))
+def test_an_average_that_takes_ages_to_show(seed, named_case):
+    """The start pays less than the rest, and is left more slowly than any discount would notice."""
+    rng = np.random.default_rng([6, seed])
+    moves = np.eye(3) + 1e-10 * rng.random((2, 3, 3))
+    reward = rng.random((2, 3)) + np.array([0, 1, 1])
+    signals = random_rows(rng, (2, 3, 2))
+    moves /= moves.sum(axis=2, keepdims=True)
+    problem = fm.problem_from_arrays(moves, signals, reward, start=[1, 0, 0])
+    case = named_case(problem, "mealy:1", fm.Average())
+    rules, gains = sampled(case, rng)
+    proof = case.prove(rules[gains.argmin()], deterministic=False, turns=2)
+    check(case, proof, gains, deterministic=False)
+
+
+@pytest.mark.parametrize("seed", range(20 * CASES))
+def test_shaving_keeps_all_that_is_within_the_gap(seed):
+    rng = np.random.default_rng([7, seed])
+    size = 2 + seed % 3
+    rules = rng.dirichlet(np.ones(size), 5000)
+    box = np.array([np.zeros(size), rng.choice([0.625, 0.75, 1.0], size)])
+    slope, corner, shaved = rng.normal(size=size), np.zeros(size), box.copy()
+    boxes.pour.py_func(box, 0, size, 1.0, slope, corner)
+    rules = rules[(rules <= box[1]).all(axis=1)]
+    shortfall = (corner - rules) @ slope
+    gap = np.quantile(shortfall, 0.02)
+    row = SimpleNamespace(row_starts=[0, size], base=[0], slope=slope, corner=corner)
+    expansion.shave.py_func(row, box, row, gap, shaved)
+    kept = rules[shortfall <= gap]
+    assert shortfall.min() >= 0
+    assert ((shaved[0] <= kept) & (kept <= shaved[1])).all()
+    assert not np.array_equal(shaved, box)
