@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from finimem.jit import working_clock
-from finimem.search.result import Progress
+from finimem.search.result import Progress, SearchInterrupted
 
 Outcome = TypeVar("Outcome")
 
@@ -79,7 +79,7 @@ class Budget:
     def run(self, search: Callable[[], Outcome]) -> Outcome:
         """Search in a thread, leaving this one free to stop kernels at the limit or on Ctrl-C.
 
-        A second Ctrl-C abandons the search.
+        Ctrl-C raises `SearchInterrupted` with the outcome. A second one abandons the search.
         """
         outcome: Future[Outcome] = Future()
 
@@ -98,4 +98,6 @@ class Budget:
                 if self.interrupted:
                     raise
                 self.stop[0] = self.pause[0] = self.interrupted = True
+        if self.interrupted:
+            raise SearchInterrupted(outcome.result())
         return outcome.result()

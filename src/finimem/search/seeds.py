@@ -83,3 +83,11 @@ def _likeliest(table: Sparse) -> Ints:
     order = np.argsort(table.weights, kind="stable")
     entry[table.rows[order]] = order
     return entry
+
+
+def rounded(wiring: Wiring, choices: Floats) -> Floats:
+    """Each free row's likeliest option for certain."""
+    order = np.lexsort((-choices, wiring.choice_row))
+    certain = np.zeros(len(choices))
+    certain[order[wiring.row_starts[:-1]]] = 1
+    return np.where(np.isnan(wiring.fixed), certain, wiring.fixed)

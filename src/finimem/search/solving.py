@@ -5,9 +5,9 @@ from concurrent.futures import Executor
 
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
-from finimem.model.memory import Memory, parse_memory
+from finimem.model.memory import AnyMemory, Memory, parse_memory
 from finimem.model.problem import Problem
-from finimem.search.result import Progress, Result, SearchInterrupted
+from finimem.search.result import Progress, Result
 
 
 def solve(
@@ -45,8 +45,8 @@ def solve(
     Raises:
         SearchInterrupted: On Ctrl-C. Its `result` is the best rule so far.
     """
-    memory = parse_memory(memory)
-    initial = None if initial is None else initial.fitted_to(problem)
+    searched = parse_memory(memory)
+    seeds = [] if initial is None else [initial.fitted_to(problem)]
 
     from finimem.search.planning import Planner
     from finimem.search.request import checked_request
@@ -55,7 +55,17 @@ def solve(
         problem, criterion, time_limit, seed, jobs, effort, executor, progress
     )
     planner = Planner(request, bound)
-    result = request.budget.run(lambda: planner.solve(memory, deterministic, prove, initial))
-    if request.budget.interrupted:
-        raise SearchInterrupted(result)
-    return result
+
+    def search() -> Result:
+        if isinstance(searched, AnyMemory):
+            from finimem.search.unlimited import solve_any
+
+            return solve_any(planner, searched, deterministic, prove, seeds)
+        request.budget.allowance = planner.default_work(searched, deterministic)
+        if prove:
+            from finimem.search.certifying import solve_with_proof
+
+            return solve_with_proof(planner, searched, deterministic, seeds)
+        return planner.result(planner.best_in(searched, deterministic, 0.98, seeds), searched)
+
+    return request.budget.run(search)

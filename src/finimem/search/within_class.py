@@ -24,7 +24,6 @@ _FINISHING_COST = 25
 @dataclass(frozen=True, eq=False)
 class ClassOptimum:
     choices: Floats
-    starts: int
     ridge: bool = False
 
 
@@ -61,8 +60,8 @@ class ClassSearch:
                 patiences = (leaking(min(factor * leak, 1)) for factor in (2, 1.4, 3, 0.5, 5))
                 finalists += [polisher.refitted(finalists[0], each) for each in patiences]
         if len(finalists) > 1:
-            return ClassOptimum(max(finalists, key=self._exact_score), search.starts)
-        return ClassOptimum(finalists[0], search.starts, ridge)
+            return ClassOptimum(max(finalists, key=self._exact_score))
+        return ClassOptimum(finalists[0], ridge)
 
     def _exact_score(self, choices: Floats) -> float:
         problem, rule = self._request.problem, self.wiring.controller(choices)

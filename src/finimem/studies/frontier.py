@@ -10,7 +10,7 @@ from finimem.errors import InputError, unknown_name
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Mealy, MemoryClass, Moore, Window
 from finimem.model.problem import Problem
-from finimem.search.result import Progress, Result, SearchInterrupted
+from finimem.search.result import Progress, Result
 
 Family = Literal["moore", "mealy", "window"]
 _FAMILIES: dict[str, Callable[[int], MemoryClass]] = {
@@ -18,7 +18,7 @@ _FAMILIES: dict[str, Callable[[int], MemoryClass]] = {
     "mealy": Mealy,
     "window": Window,
 }
-_WORK_SHARE = 0.5
+_WORK_SHARE = 0.2
 """Of what separate searches would spend, since each size starts from the one before."""
 
 
@@ -66,32 +66,37 @@ def frontier(
     limits.require_within(limits.require_count(up_to, "up_to"), limits.FRONTIER_SIZES, "up_to")
     classes = [_FAMILIES[family](size) for size in range(1, up_to + 1)]
 
-    from finimem.search.planning import Found, Planner
+    from finimem.search.found import Found
+    from finimem.search.planning import Planner
     from finimem.search.request import checked_request
 
     request = checked_request(problem, criterion, time_limit, seed, jobs, effort, None, progress)
     planner, budget = Planner(request, bound=True), request.budget
     kinds = (True,) if deterministic else (True, False)
 
+    def best_after(memory: MemoryClass, kind: bool, end: float, earlier: list[Found]) -> Found:
+        # A window's states mean other things at another length, so it cannot start from them.
+        seeds = [found.rule for found in earlier if family != "window"]
+        return max([planner.best_in(memory, kind, end, seeds), *earlier], key=lambda f: f.score)
+
     def search() -> Frontier:
         budget.allowance = (
             _WORK_SHARE * planner.default_work(classes[-1], False) * up_to * len(kinds)
         )
-        planner.prepare(up_to, 0.15)
+        if planner.wants_bound:
+            planner.graphs.grow(0.08, ample=3 * up_to + 50)
+            planner.ensure_bound(0.15)
         weight_left = sum(size + 2 for size in range(up_to)) * len(kinds)
         found: dict[bool, list[Found]] = {kind: [] for kind in kinds}
         for size, memory in enumerate(classes):
             for kind in kinds:
                 earlier = found[kind][-1:] + ([] if kind else found[True][-1:])
                 end = budget.part((size + 2) / weight_left, 0.98)
-                found[kind].append(planner.best_after(memory, kind, end, earlier))
+                found[kind].append(best_after(memory, kind, end, earlier))
                 weight_left -= size + 2
             if budget.interrupted:
                 break
         points = {kind: tuple(map(planner.result, found[kind], classes)) for kind in kinds}
         return Frontier(points[kinds[-1]], points[True], points[True][-1].bound)
 
-    result = budget.run(search)
-    if budget.interrupted:
-        raise SearchInterrupted(result)
-    return result
+    return budget.run(search)

@@ -41,7 +41,7 @@ class GraphSearch:
         self._upper = UpperBound(self._setting, bounding)
         self.graph = self._guide = PolicyGraph.blind(self._setting)
         self._best: dict[int, Automaton] = {}
-        self._rounds = self._idle = 0
+        self.rounds = self._idle = 0
         self._round_share = self._bound_work = 0.0
         self._setting.effort[0] += work
         self._note(self.graph)
@@ -58,6 +58,10 @@ class GraphSearch:
     def best_within(self, size: int) -> Automaton:
         fitting = [automaton for own, automaton in sorted(self._best.items()) if own <= size]
         return max(fitting, key=lambda automaton: automaton.score)
+
+    def report(self, size: int) -> None:
+        """Tell the budget the best score of this size so far."""
+        self._charge(self.best_within(size).score)
 
     def _charge(self, score: float = -np.inf) -> float:
         work, self._setting.effort[0] = float(self._setting.effort[0]), 0.0
@@ -84,15 +88,15 @@ class GraphSearch:
             full = (
                 len(graph.visited) > _MOST_NODES or graph.nodes.starts[graph.count] > _MOST_VALUES
             )
-            bored = not persistent and self._idle > max(_PATIENCE, self._rounds // 2)
-            if full or bored or (self._rounds and began + 1.5 * self._round_share > end):
+            bored = not persistent and self._idle > max(_PATIENCE, self.rounds // 2)
+            if full or bored or (self.rounds and began + 1.5 * self._round_share > end):
                 return
             if len(graph.visited) > ample and self._note(graph).size > ample:
                 return
             on_blocks = graph.setting is self._setting
             larger = grown(graph, self._upper.points if on_blocks and self._bound_work else None)
             gained = larger.score > graph.score + CLOSED * graph.scale
-            self._rounds, self._idle = self._rounds + 1, 0 if gained else self._idle + 1
+            self.rounds, self._idle = self.rounds + 1, 0 if gained else self._idle + 1
             if not budget.stop[0] or larger.score > graph.score:
                 self.graph = larger
                 self._guide = larger if on_blocks else self._guide

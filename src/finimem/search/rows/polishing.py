@@ -154,7 +154,8 @@ class Polisher:
         self._landscape.assess(self._objective, self.choices, self._work)
         advantage, spread = self._work.advantage, self._work.spread
         unused = (self.choices == 0) & np.isnan(self._landscape.fixed)
-        return unused & (np.abs(advantage) < 1e-4 * spread) & (spread > self._tie)
+        tied: Bools = unused & (np.abs(advantage) < 1e-4 * spread) & (spread > self._tie)
+        return tied
 
     def _can_slide(self) -> bool:
         """Whether an unused option can come in at no loss, once the random rows adjust."""

@@ -1,0 +1,63 @@
+"""The class `any`: the smallest rule that is nearly as good as the best of any size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from finimem.errors import InputError
+from finimem.model.controller import Controller
+from finimem.model.criterion import Average
+from finimem.model.memory import AnyMemory, Moore
+from finimem.search.finishing import renumbered
+from finimem.search.found import Found, scored
+from finimem.search.planning import GRAPH_WORK, Planner
+from finimem.search.result import Result
+from finimem.search.seeds import as_automaton, as_controller
+
+_IDLE_SIZES = 3
+"""Sizes in a row that gain nothing, after which larger ones are not tried."""
+
+
+def solve_any(
+    planner: Planner,
+    memory: AnyMemory,
+    deterministic: bool,
+    prove: bool,
+    seeds: Sequence[Controller],
+) -> Result:
+    request, problem, budget = planner.request, planner.request.problem, planner.request.budget
+    if prove and not planner.wants_bound:
+        raise InputError("a proof for any memory is the bound, which needs a discount below 1")
+    if isinstance(request.criterion, Average) and budget.time_limit is None:
+        raise InputError("on average more memory nearly always helps, so any needs a time limit")
+    budget.allowance = request.effort * GRAPH_WORK
+    known = [scored(request, seed) for seed in seeds if seed.is_deterministic or not deterministic]
+    for seed in seeds:
+        planner.graphs.adopt(as_automaton(seed))
+
+    end = 0.96 if planner.is_discounted else 0.3
+    planner.graphs.grow(0.8 * end, persistent=planner.is_discounted)
+    automaton = planner.graphs.smallest_near_best(memory.tolerance, end)
+    known.append(scored(request, renumbered(problem, as_controller(problem, automaton))))
+    planner.ensure_bound(end)
+    if not planner.is_discounted:
+        known += _ever_larger(planner, memory.tolerance, deterministic)
+
+    top = max(found.score for found in known)
+    near = [found for found in known if top - found.score <= memory.tolerance * abs(top)]
+    result = planner.result(min(near, key=lambda f: (f.rule.n_states, -f.score)), memory)
+    return replace(result, class_bound=result.bound if prove else None)
+
+
+def _ever_larger(planner: Planner, tolerance: float, deterministic: bool) -> list[Found]:
+    """Graphs are made for a discount, so other criteria also search one size after another."""
+    budget = planner.request.budget
+    found: list[Found] = []
+    for turn in count():
+        memory, seeds = Moore(max(turn + 1, int(1.4**turn))), [last.rule for last in found[-1:]]
+        found.append(planner.best_in(memory, deterministic, budget.part(0.2, 0.98), seeds))
+        gain = found[-1].score - found[max(turn - _IDLE_SIZES, 0)].score
+        idle = turn > _IDLE_SIZES and gain <= tolerance * abs(found[-1].score)
+        if idle or not budget.before(0.9):
+            break
+    return found

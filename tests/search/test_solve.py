@@ -1,0 +1,202 @@
+"""The optimiser against closed forms, exhaustive search and the papers' reference values."""
+
+import numpy as np
+import pytest
+from oracles import deterministic_moore_rules, discounted_value, random_problem, rational_average
+
+import finimem as fm
+from benchmarks.generated import corridor
+from finimem.search.marginals import marginals
+
+
+def quick(problem, memory, criterion=None, **settings):
+    return fm.solve(problem, memory, criterion, bound=False, jobs=1, **settings)
+
+
+def proposition_1(prior, q, discount):
+    """(region, value, K), from equations (1) and (2) of Li and Majumdar."""
+    root = np.sqrt((1 - prior) / prior * q / (1 - q))
+    k = (root - 1) / (discount * (q - root * (1 - q))) if q > root * (1 - q) else np.inf
+    best = np.clip(k, 0, 1 / (1 - discount))
+    shares = prior / (1 + discount * (1 - q) * best) - (1 - prior) / (1 + discount * q * best)
+    value = (2 * q - 1) / (1 - discount) * shares
+    return (1, 0.0, k) if value <= 0 else (4 if k <= 0 else 3 if k == best else 2, value, k)
+
+
+@pytest.mark.parametrize(
+    ("memory", "deterministic", "value"),
+    [("window:1", False, 0.41742431), ("window:1", True, 0.34780928)],
+)
+def test_one_period_of_memory(memory, deterministic, value):
+    result = fm.solve(fm.safe_risky(0.5, 0.7, 0.9), memory, deterministic=deterministic)
+    assert result.value == pytest.approx(value, abs=1e-8)
+    assert (result.deterministic, result.memory_states) == (deterministic, 4)
+    assert result.status == "local"
+
+
+def test_proposition_1_holds_in_all_four_regions():
+    rng, regions = np.random.default_rng(5), []
+    for _ in range(200):
+        prior, q, discount = rng.uniform((0.02, 0.52, 0.3), (0.98, 0.98, 0.99))
+        region, value, k = proposition_1(prior, q, discount)
+        result = quick(fm.safe_risky(prior, q, discount), "window:1")
+        assert result.value == pytest.approx(value, abs=1e-9)
+        assert result.deterministic == (region != 3)
+        if region == 3:
+            assert result.choices["safe:none"] == {"safe": 1}
+            assert result.choices["risky:minus"]["safe"] == pytest.approx(
+                (1 - discount) * k, abs=1e-5
+            )
+        regions.append(region)
+    assert min(map(regions.count, (1, 2, 3, 4))) >= 5
+
+
+def test_a_ridge_is_reported_only_where_there_is_one():
+    assert quick(fm.safe_risky(0.5), "window:1").ridge
+    assert not quick(fm.safe_risky(0.35), "window:1").ridge
+    assert not quick(fm.absent_minded_driver(), "moore:1").ridge
+
+
+@pytest.mark.parametrize(
+    ("memory", "floor"),
+    [
+        ("window:1,forget=null", 0.450388),
+        ("window:2", 0.799526),
+        ("window:3", 0.981962),
+        ("moore:2", 0.484899),
+        ("moore:3", 0.816692),
+        ("moore:4", 0.958638),
+        ("moore:5", 1.029969),
+    ],
+)
+def test_more_memory_reaches_the_known_values(memory, floor):
+    problem = fm.safe_risky()
+    result = quick(problem, memory, effort=0.3)
+    assert result.value >= floor - 5e-7
+    assert result.value == pytest.approx(discounted_value(problem, result.controller, 0.9))
+
+
+@pytest.mark.parametrize(
+    "criterion", [fm.Discounted(0.9), fm.Discounted(0.99999), fm.Average(), fm.Horizon(6)], ids=str
+)
+def test_deterministic_rules_match_exhaustive_search(criterion):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        problem = random_problem(rng, criterion=criterion, costs=bool(seed % 2))
+        values = [
+            fm.evaluate(problem, rule).value for rule in deterministic_moore_rules(problem, 2)
+        ]
+        result = quick(problem, "moore:2", deterministic=True)
+        assert result.value == pytest.approx((min if problem.costs else max)(values), rel=1e-9)
+        assert result.deterministic
+        assert result.moore_states <= 2
+
+
+@pytest.mark.parametrize("memory", ["moore:2", "mealy:2", "window:1,forget=any"])
+@pytest.mark.parametrize(
+    "criterion", [fm.Discounted(0.9), fm.Average(), fm.Horizon(5, 0.8)], ids=str
+)
+@pytest.mark.parametrize("states", [3, 40])
+def test_the_gradient_is_the_slope_of_the_exact_value(memory, criterion, states):
+    rng = np.random.default_rng(states)
+    problem = random_problem(rng, states=states, criterion=criterion, costs=True)
+    wiring = fm.load_memory(memory).wiring(problem)
+    here, there = (
+        np.concatenate([rng.dirichlet(np.ones(n)) for n in wiring.row_lengths]) for _ in range(2)
+    )
+
+    def value(step):
+        return fm.evaluate(problem, wiring.controller(here + step * (there - here))).value
+
+    found = marginals(problem, wiring, here, criterion)
+    assert found.value == pytest.approx(value(0), rel=1e-5)
+    slope = (value(1e-4) - value(-1e-4)) / 2e-4
+    assert found.gradient @ (there - here) == pytest.approx(slope, rel=1e-3, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("problem", "size", "supremum"),
+    [
+        (fm.coin_test((0.9, 0.5)), 2, 3 / 4),
+        (fm.coin_test((2 / 3, 1 / 3), 0.8), 3, 64 / 75),
+        (fm.coin_test((0.9999, 0.99)), 4, 1 - 0.0009842157),
+        (fm.two_armed((0.4, 0.2)), 2, 0.2 + 0.2 * 2 / 3),
+        (fm.two_armed((0.8, 0.6)), 3, 0.6 + 0.2 * 4 / 5),
+    ],
+)
+def test_the_average_nears_its_supremum_and_says_how_slowly(problem, size, supremum):
+    result = quick(problem, fm.Moore(size), effort=0.4)
+    assert supremum - 2e-4 <= result.value <= supremum + 1e-9
+    assert result.value == pytest.approx(float(rational_average(problem, result.controller)))
+    assert 1 <= result.mixing_time < 1e7
+    assert result.bound is None
+
+
+def test_a_horizon_changes_the_best_rule():
+    problem = fm.coin_test((0.9, 0.5))
+    short, long = (quick(problem, "moore:3", fm.Horizon(t), effort=0.2) for t in (10, 10**6))
+    assert short.value > fm.evaluate(problem, long.controller, fm.Horizon(10)).value
+    assert 0.898e6 < long.value < 0.9e6
+
+
+@pytest.mark.parametrize("memory", ["moore:5", "mealy:3", "any"])
+def test_a_distant_clue_is_worth_the_walk(memory):
+    result = fm.solve(corridor(25), memory)
+    assert result.value == pytest.approx(10 * 0.99**50)
+    assert result.status == "optimal"
+
+
+def test_a_large_rule_is_shrunk_and_a_fitting_one_never_worsened():
+    problem = random_problem(np.random.default_rng(3), states=6, observations=3)
+    large = quick(problem, "moore:6", effort=0.1)
+    assert (
+        quick(problem, "moore:6", initial=large.controller, effort=1e-4).value >= large.value - 1e-9
+    )
+    small = quick(problem, "moore:2", initial=large.controller, effort=0.1)
+    assert small.moore_states <= 2
+    assert small.value == pytest.approx(quick(problem, "moore:2").value)
+
+
+def test_the_rule_has_no_dust_and_no_idle_states():
+    rule = quick(fm.safe_risky(0.8), "moore:3", effort=0.2).controller
+    assert min(rule.act.weights.min(), rule.update.weights.min()) > 1e-4
+    assert quick(fm.safe_risky(0.05), "moore:4", effort=0.2).moore_states == 1
+
+
+@pytest.mark.parametrize("memory", ["moore:2", "mealy:2", "window:0", "window:2", "any"])
+@pytest.mark.parametrize("discount", [0.0, 0.9])
+def test_degenerate_problems(memory, discount):
+    def one_state(reward, **settings):
+        ones = np.ones((len(reward), 1, 1))
+        return fm.problem_from_arrays(
+            ones, ones, np.array(reward)[:, None], discount=discount, **settings
+        )
+
+    for problem, best in [
+        (one_state([3]), 3),
+        (one_state([0, 0]), 0),
+        (one_state([0, 0], terminal=["0"]), 0),
+        (one_state([2, -1], costs=True), -1),
+    ]:
+        result = fm.solve(problem, memory)
+        assert result.value == pytest.approx(best / (1 - discount))
+        assert result.status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"memory": "moor:2"}, "unknown memory class"),
+        ({"memory": "moore:0"}, "at least 1"),
+        ({"memory": "moore:1000000"}, "past the limit"),
+        ({"memory": "window:30"}, "limit"),
+        ({"memory": "any", "criterion": fm.Average()}, "needs a time limit"),
+        ({"time_limit": float("nan")}, "time limit must be a positive number"),
+        ({"jobs": 0}, "jobs must be"),
+        ({"seed": -1}, "seed must be"),
+        ({"initial": fm.robbins(2)}, "does not fit"),
+    ],
+)
+def test_bad_requests_name_the_cause(settings, message):
+    with pytest.raises(fm.InputError, match=message):
+        fm.solve(fm.safe_risky(), **{"memory": "window:1"} | settings)
