@@ -27,6 +27,7 @@ from .catalogue.coins import coin_test as coin_test
 from .catalogue.coins import k_armed as k_armed
 from .catalogue.coins import two_armed as two_armed
 from .catalogue.driver import absent_minded_driver as absent_minded_driver
+from .catalogue.driver import drive as drive
 from .catalogue.guessing_rules import cover_1969 as cover_1969
 from .catalogue.guessing_rules import hellman_cover as hellman_cover
 from .catalogue.guessing_rules import run_machine as run_machine
