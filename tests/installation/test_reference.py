@@ -7,6 +7,7 @@ import pytest
 import typer
 
 import finimem
+from finimem.catalogue.registry import entries
 from finimem.cli.app import app
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -24,6 +25,11 @@ def test_every_public_name_imports_and_is_documented():
     page = (DOCS / "python.md").read_text("utf-8")
     assert all(callable(getattr(finimem, name)) for name in finimem.__all__)
     assert not set(finimem.__all__) - set(re.findall(r"`(\w+)[`(]", page))
+
+
+@pytest.mark.parametrize("kind", ["problem", "rule"])
+def test_every_catalogue_entry_is_public(kind):
+    assert not {entry.build.__name__ for entry in entries(kind).values()} - set(finimem.__all__)
 
 
 def test_every_synopsis_has_exactly_the_options_of_its_command(cli):
