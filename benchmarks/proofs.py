@@ -93,7 +93,8 @@ def beside_paynt(cases):
 
 def catalogue():
     cases = [
-        (f"coin-test, {first:.4g} and {second:.4g}", coin_test((first, second)), "moore:4", True)
+        (f"coin-test, {first:.4g} and {second:.4g}", coin_test((first, second)), memory, True)
+        for memory in ("moore:4", "moore:5")
         for first, second in ((2 / 3, 1 / 3), (0.9, 0.5), (0.9999, 0.99))
     ]
     cases += [
