@@ -8,6 +8,7 @@ from oracles import dense_chain, discounted_value, random_controller, random_pro
 import finimem as fm
 from finimem.analysis import simulation_tables
 from finimem.analysis.simulation import simulate
+from finimem.analysis.simulation_kernels import Cells, Walkers, walk, walk_in_lanes
 from finimem.catalogue.coins import coin_test, two_armed
 from finimem.chains.phases import joint_phases
 
@@ -34,6 +35,14 @@ def leaky(chance):
         act={"right": "coin1", "wrong": "coin2"},
         update=lambda n, *_: {"right": 1 - chance, "wrong": chance} if n == "right" else "wrong",
     )
+
+
+def ring(size):
+    """Guesses right once in every `size` steps."""
+    following = np.roll(np.arange(size), -1)[:, None].repeat(2, axis=1)
+    guesses = np.minimum(np.arange(size), 1)
+    rule = fm.controller_from_graph(guesses, following, ["coin1", "coin2"], ["tail", "head"])
+    return coin_test(prior=1), rule
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -77,6 +86,34 @@ def test_the_actions_are_drawn_and_not_averaged(any_layout):
     problem = coin_test()
     result = simulate(problem, fm.uniform(problem), steps=400, runs=2500)
     assert result.stderr == pytest.approx(0.5 / (400 * 2500) ** 0.5, rel=0.1)
+
+
+@pytest.mark.parametrize("discount", [1, 0.999, 0])
+@pytest.mark.parametrize("pair", [random_pair(0), random_pair(1), leaky(1e-4), ring(11)])
+def test_lanes_give_the_path_of_a_plain_walk(any_layout, pair, discount):
+    tables = simulation_tables.walk_tables(joint_phases(*pair), False, discount)
+    cells = Cells(tables.cells, tables.cells.view(np.uint32), tables.rewards)
+    random = np.random.SFC64(0).random_raw((40, 6, 5))
+    bases = np.full(random.size, tables.leap_base)
+    plain, laned = (Walkers(tables.handles[:1].copy(), np.zeros(1), np.zeros(1)) for _ in "12")
+    scouts = Walkers(np.zeros((41, 5), np.uint64), np.zeros((41, 5)), np.zeros((41, 5)))
+    weight = walk(
+        cells, random.transpose(2, 0, 1).reshape(-1, 1), bases, 0.5, discount * 1.0, plain
+    )
+    found = walk_in_lanes(cells, random, bases, 0.5, discount * 1.0, laned, scouts)
+    assert laned.at == plain.at
+    assert [found, *laned.sums, *laned.totals] == pytest.approx(
+        [weight, *plain.sums, *plain.totals], rel=1e-10
+    )
+
+
+@pytest.mark.parametrize("criterion", [fm.Average(), fm.Horizon(123_457, 0.99999)])
+def test_one_long_run_of_a_cycle_is_exact(any_layout, criterion):
+    steps = 123_457
+    paid = np.arange(steps) % 11 == 0
+    exact = paid.mean() if criterion == fm.Average() else paid @ 0.99999 ** np.arange(steps)
+    result = simulate(*ring(11), steps=steps, runs=1, criterion=criterion)
+    assert result.mean == pytest.approx(exact, rel=1e-9)
 
 
 def test_one_seed_gives_one_answer_whatever_the_jobs():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 
 from finimem.display import Displayed
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count, require_within, usable_cores
 from finimem.model.arrays import Floats, Ints, frozen
 from finimem.model.clocked import Rule, as_clocked
 from finimem.model.criterion import Average, Criterion, Horizon
@@ -33,6 +32,8 @@ _WORDS = 2**15
 _NARROWEST, _WIDEST = 8, 2048
 """Runs in a batch. They take their steps in turn, which hides the wait for each table look-up."""
 _BATCH_STEPS = 10_000_000
+_LEGS, _LEG_MOVES, _LANES = 168, 60, 12
+"""How a lone run is cut up. Every period up to 10 divides a lane, so that paths can meet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ def simulate(
     criterion = problem.criterion_or_own(criterion)
     steps, runs = require_count(steps, "steps"), require_count(runs, "runs")
     seed = require_count(seed, "seed", least=0)
-    threads = (os.cpu_count() or 1) if jobs is None else require_count(jobs, "jobs")
+    threads = usable_cores(jobs)
     if isinstance(criterion, Horizon):
         if steps < criterion.steps:
             raise InputError(f"runs of {steps} steps are too short for {criterion}")
@@ -152,19 +153,26 @@ class _Batches:
 
     def _run(self, batch: int) -> tuple[Floats, Floats]:
         """One batch's means, and its sums of squared deviations from them."""
-        from finimem.analysis.simulation_kernels import walk
+        from finimem.analysis.simulation_kernels import Cells, Walkers, walk, walk_in_lanes
 
         tables, width = self._tables, int(self._widths[batch])
         bits = np.random.SFC64(np.random.SeedSequence(self._seed, spawn_key=(batch,)))
         at = np.random.Generator(bits).choice(tables.handles, width, p=self._phases.start)
         sums = np.zeros((len(self._ends) + 1, width))
-        fixed = (tables.cells, tables.cells.view(np.uint32), tables.rewards)
-        weight, totals = 1.0, sums[-1]
-        for window, bases, steps_a_move in self._chunks(_WORDS // width):
+        cells = Cells(tables.cells, tables.cells.view(np.uint32), tables.rewards)
+        is_alone, notes = width == len(tables.bases) == 1, (_LEGS + 1, _LANES)
+        scouts = Walkers(np.empty(notes, np.uint64), np.empty(notes), np.empty(notes))
+        most, weight = _LEGS * _LEG_MOVES * _LANES if is_alone else _WORDS // width, 1.0
+        for window, bases, steps_a_move in self._chunks(most):
             if self._cancelled:
                 break
-            random, factor = bits.random_raw((len(bases), width)), self._discount**steps_a_move
-            weight = walk(*fixed, random, bases, weight, factor, at, sums[window], totals)
+            walkers, factor = Walkers(at, sums[window], sums[-1]), self._discount**steps_a_move
+            legs, left = divmod(len(bases), _LEG_MOVES * _LANES) if is_alone else (0, len(bases))
+            if legs:
+                random = bits.random_raw((legs, _LEG_MOVES, _LANES))
+                weight = walk_in_lanes(cells, random, bases, weight, factor, walkers, scouts)
+            if left:
+                weight = walk(cells, bits.random_raw((left, width)), bases, weight, factor, walkers)
             self._done[batch] += len(bases) * steps_a_move / self._steps
         mean = sums.mean(axis=1)
         return mean, ((sums - mean[:, None]) ** 2).sum(axis=1)
