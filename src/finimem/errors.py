@@ -1,8 +1,10 @@
 """The errors that finimem raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from functools import partial, reduce
 from importlib.util import find_spec
+from unicodedata import normalize
 
 
 class FinimemError(Exception):
@@ -18,19 +20,39 @@ class NotConvergedError(FinimemError, ArithmeticError):
 
 
 _NAMES_LISTED = 12
+_SLIPS: dict[str, Callable[[str], str]] = {
+    "surrounding spaces": str.strip,
+    "case": str.casefold,
+    "Unicode normalisation": partial(normalize, "NFKD"),
+}
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str], place: str = "") -> InputError:
     """The error for a name that is not among `known`, with the names that would do."""
     names = list(known)
     listed = ", ".join(map(repr, names[:_NAMES_LISTED]))
+    hint = _look_alike(name, names) if isinstance(name, str) else ""
     if len(names) > _NAMES_LISTED:
-        close = get_close_matches(str(name), names, n=1)
         listed += f", ... ({len(names)} in all)"
-        if close:
-            listed += f"; did you mean {close[0]!r}?"
+        if not hint and (close := get_close_matches(str(name), names, n=1)):
+            hint = f"; did you mean {close[0]!r}?"
     prefix = f"{place}: " if place else ""
-    return InputError(f"{prefix}unknown {kind} {name!r}; expected one of {listed}")
+    return InputError(f"{prefix}unknown {kind} {name!r}; expected one of {listed}{hint}")
+
+
+def _look_alike(name: str, names: list[str]) -> str:
+    """Says how a known name differs, if only in ways that are easy to overlook."""
+
+    def plain(text: str, kept: str = "") -> str:
+        return reduce(lambda text, slip: text if slip == kept else _SLIPS[slip](text), _SLIPS, text)
+
+    wanted = plain(name)
+    twin = next((other for other in names if other != name and plain(other) == wanted), None)
+    slips = [slip for slip in _SLIPS if twin and plain(name, slip) != plain(twin, slip)]
+    if not slips:
+        return ""
+    ways = " and ".join(filter(None, (", ".join(slips[:-1]), slips[-1])))
+    return f"; it differs from {twin!r} only in {ways}"
 
 
 def require_extra(module: str, extra: str) -> None:

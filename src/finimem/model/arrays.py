@@ -33,7 +33,7 @@ def numbers(values: object, name: str) -> Floats:
     """A user's array as floats."""
     try:
         return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} is not a rectangular array of numbers: {error}") from error
 
 

@@ -6,9 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem.errors import InputError
-from finimem.model.arrays import Sparse, numbers
+from finimem.model.arrays import Ints, Sparse, numbers
 from finimem.model.controller import Controller, update_table
-from finimem.model.names import Lottery, Positions, checked_names, counted
+from finimem.model.names import (
+    Lottery,
+    Positions,
+    check_keys,
+    checked_names,
+    counted,
+    given_or_counted,
+)
 
 
 def controller_from_arrays(
@@ -31,11 +38,14 @@ def controller_from_arrays(
             f"update has shape {moves.shape}; "
             f"expected ({n_states}, {n_actions}, observations, {n_states})"
         )
+    for cell in np.argwhere(~np.isfinite(moves) | (moves < 0))[:1]:
+        chance = moves[tuple(cell)]
+        raise InputError(f"update{cell.tolist()} is {chance}; expected a number from 0 to 1")
     table = Sparse.from_dense(choice)
     return Controller(
-        states=checked_names(states or counted(n_states), "state"),
-        actions=checked_names(actions or counted(n_actions), "action"),
-        observations=checked_names(observations or counted(moves.shape[2]), "observation"),
+        states=given_or_counted(states, n_states, "state"),
+        actions=given_or_counted(actions, n_actions, "action"),
+        observations=given_or_counted(observations, moves.shape[2], "observation"),
         start=np.eye(1, n_states)[0] if start is None else numbers(start, "start"),
         act=table,
         update=update_table(table, np.argwhere(moves), moves[moves != 0], moves.shape[2]),
@@ -55,25 +65,37 @@ def controller_from_graph(
 
     Both hold positions. A successor of -1 is undefined.
     """
-    taken, following = np.asarray(action, np.int64), np.asarray(successor, np.int64)
     action_names = checked_names(actions, "action")
+    observation_names = checked_names(observations, "observation")
+    taken = _positions(action, "an action", len(action_names))
+    if taken.ndim != 1:
+        raise InputError(f"action has shape {taken.shape}; expected (states,)")
     size = len(taken)
-    if ((taken < 0) | (taken >= len(action_names))).any():
-        raise InputError(f"an action is not in 0..{len(action_names) - 1}")
-    if ((following < -1) | (following >= size)).any():
-        raise InputError(f"a successor is not in 0..{size - 1}")
+    following, shape = (
+        _positions(successor, "a successor", size, -1),
+        (size, len(observation_names)),
+    )
+    if following.shape != shape:
+        raise InputError(f"successor has shape {following.shape}; expected {shape}")
     rows = np.flatnonzero(following >= 0)
     return Controller(
         states=counted(size),
         actions=action_names,
-        observations=checked_names(observations, "observation"),
-        start=np.eye(1, size, start)[0],
+        observations=observation_names,
+        start=np.eye(1, size, int(_positions(start, "start", size)))[0],
         act=Sparse.of(np.arange(size + 1), taken, np.ones(size), len(action_names)),
         update=Sparse.from_entries(
             rows, following.ravel()[rows], np.ones(len(rows)), (following.size, size)
         ),
         memory=memory,
     )
+
+
+def _positions(values: ArrayLike, what: str, count: int, least: int = 0) -> Ints:
+    given = numbers(values, what)
+    if not ((least <= given) & (given < count) & (given == np.floor(given))).all():
+        raise InputError(f"{what} is not in 0..{count - 1}")
+    return given.astype(np.int64)
 
 
 def controller_from_names(
@@ -97,11 +119,7 @@ def controller_from_names(
     """
     state = Positions(act, "state")
     action, observation = Positions(actions, "action"), Positions(observations, "observation")
-    for key in update if isinstance(update, Mapping) else ():
-        if not (isinstance(key, tuple) and len(key) == 2):
-            raise InputError(f"update has the key {key!r}; expected (state, observation)")
-        state.of(key[0], "update")
-        observation.of(key[1], "update")
+    check_keys(update, state, observation, "update")
     choices = [action.weights(act[name], f"act[state={name!r}]") for name in state.names]
     table = Sparse.from_rows(choices, len(action))
 

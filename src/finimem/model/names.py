@@ -19,11 +19,15 @@ def is_counted(names: Names) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
 
 
-def checked_names(names: Iterable[str], kind: str) -> Names:
-    """At least one name, all of them distinct text."""
+def listed_names(names: Iterable[str], kind: str) -> Names:
     if isinstance(names, str):
         raise InputError(f"the {kind} names must be a list, not the single text {names!r}")
-    result = tuple(names)
+    return tuple(names)
+
+
+def checked_names(names: Iterable[str], kind: str) -> Names:
+    """At least one name, all of them distinct text."""
+    result = listed_names(names, kind)
     if not result:
         raise InputError(f"there must be at least one {kind}")
     for name in result:
@@ -34,12 +38,19 @@ def checked_names(names: Iterable[str], kind: str) -> Names:
     return result
 
 
+def given_or_counted(given: Iterable[str] | None, count: int, kind: str) -> Names:
+    names = counted(count) if given is None else checked_names(given, kind)
+    if len(names) != count:
+        raise InputError(f"there are {len(names)} {kind} names for {count} {kind}s")
+    return names
+
+
 class Positions:
     """Looks up the positions of one kind of name, with errors that list the valid ones."""
 
     def __init__(self, names: Iterable[str], kind: str) -> None:
         self.names = checked_names(names, kind)
-        self._kind = kind
+        self.kind = kind
         self._position = {name: position for position, name in enumerate(self.names)}
 
     def __len__(self) -> int:
@@ -47,7 +58,7 @@ class Positions:
 
     def of(self, name: str, place: str = "") -> int:
         if not isinstance(name, str) or name not in self._position:
-            raise unknown_name(self._kind, name, self.names, place)
+            raise unknown_name(self.kind, name, self.names, place)
         return self._position[name]
 
     def weights(self, lottery: Lottery, place: str) -> dict[int, float]:
@@ -57,8 +68,21 @@ class Positions:
         return {self.of(name, place): number(value, place) for name, value in lottery.items()}
 
 
+def check_keys(given: object, first: Positions, second: Positions, label: str) -> None:
+    """Refuse all but a function, or a dictionary keyed by pairs of known names."""
+    if callable(given):
+        return
+    if not isinstance(given, Mapping):
+        raise InputError(f"{label} must be a function or a dictionary, not {type(given).__name__}")
+    for key in given:
+        if not (isinstance(key, tuple) and len(key) == 2):
+            raise InputError(f"{label} has the key {key!r}; expected ({first.kind}, {second.kind})")
+        first.of(key[0], label)
+        second.of(key[1], label)
+
+
 def number(value: float, place: str) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{place} has {value!r}; expected a number") from error

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from finimem.errors import InputError
 from finimem.model.arrays import Floats, Sparse, numbers
 from finimem.model.criterion import Criterion, Discounted
-from finimem.model.names import Lottery, Names, Positions, checked_names, counted, number
+from finimem.model.names import (
+    Lottery,
+    Positions,
+    check_keys,
+    given_or_counted,
+    listed_names,
+    number,
+)
 from finimem.model.payoffs import Payoffs
 from finimem.model.problem import Problem, check_problem_size
 
@@ -45,18 +52,21 @@ def problem_from_arrays(
     """
     n_actions, moves = _stacked(transition, "transition")
     n_states = moves.width
+    if not n_states or moves.height != n_actions * n_states:
+        shape = (n_actions, moves.height // n_actions, n_states)
+        raise InputError(f"transition has shape {shape}; expected (actions, states, states)")
     signals = _stacked(emission, "emission")[1]
     return Problem(
-        states=_names(states, n_states, "state"),
-        actions=_names(actions, n_actions, "action"),
-        observations=_names(observations, signals.width, "observation"),
+        states=given_or_counted(states, n_states, "state"),
+        actions=given_or_counted(actions, n_actions, "action"),
+        observations=given_or_counted(observations, signals.width, "observation"),
         start=np.full(n_states, 1 / n_states) if start is None else numbers(start, "start"),
         transition=moves,
         emission=signals,
         payoffs=_payoffs(numbers(reward, "reward"), moves, n_actions, signals.width),
         criterion=_own_criterion(discount, criterion),
         costs=costs,
-        terminal=tuple(terminal),
+        terminal=listed_names(terminal, "terminal state"),
         name=name,
     )
 
@@ -93,14 +103,15 @@ def problem_from_names(
     state, action = Positions(states, "state"), Positions(actions, "action")
     observation = Positions(observations, "observation")
     check_problem_size(len(state), len(action), len(observation))
-    ends = {state.names[state.of(end, "terminal")] for end in terminal}
+    ends = {
+        state.names[state.of(end, "terminal")] for end in listed_names(terminal, "terminal state")
+    }
+    if len(ends) == len(state):
+        raise InputError("every state is terminal, so there is nothing to decide")
     pairs = [(s, a) for a, s in product(action.names, state.names)]
     for label, given in (("transition", transition), ("emission", emission), ("reward", reward)):
-        for key in given if isinstance(given, Mapping) else ():
-            if not (isinstance(key, tuple) and len(key) == 2):
-                raise InputError(f"{label} has the key {key!r}; expected (state, action)")
-            state.of(key[0], label)
-            action.of(key[1], label)
+        if given is not None:
+            check_keys(given, state, action, label)
 
     missing: Lottery = {}
     next_states: list[Lottery] = []
@@ -169,13 +180,6 @@ def _own_criterion(discount: float | None, criterion: Criterion | None) -> Crite
     if criterion is not None:
         raise InputError("give discount or criterion, not both")
     return None if number(discount, "discount") == 1 else Discounted(discount)
-
-
-def _names(given: Iterable[str] | None, count: int, kind: str) -> Names:
-    names = counted(count) if given is None else checked_names(given, kind)
-    if len(names) != count:
-        raise InputError(f"there are {len(names)} {kind} names for {count} {kind}s")
-    return names
 
 
 def _stacked(tables: Any, label: str) -> tuple[int, Sparse]:
