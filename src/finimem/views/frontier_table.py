@@ -1,30 +1,34 @@
-"""A frontier for the terminal."""
+"""A frontier as a table."""
 
 from rich.console import Group
 
 from finimem.studies.frontier import Frontier
+from finimem.views.listing import Listing
 from finimem.views.result_table import gap_text
-from finimem.views.terminal import table
 from finimem.views.text import value_text
 
 
-def frontier_view(frontier: Frontier, within: float) -> Group:
-    """A row for each size, the bound, and the smallest rule within a share of the best."""
-    bound, smallest = frontier.bound, frontier.smallest_within(within)
+def frontier_listing(frontier: Frontier) -> Listing:
+    """A row for each size, and the bound."""
+    bound, has_random = frontier.bound, frontier.points is not frontier.deterministic_points
     rows = [
         (
             point.memory,
             value_text(point.value),
-            value_text(plain.value),
+            value_text(plain.value) * has_random,
             "" if bound is None else gap_text(point.value, bound),
         )
         for point, plain in zip(frontier.points, frontier.deterministic_points, strict=False)
     ]
     if bound is not None:
         rows.append(("any memory", f"{value_text(bound)} (bound)", "", ""))
-    best = "best cost" if smallest.problem.costs else "best value"
-    return Group(
-        table(("memory", best, "deterministic", "" if bound is None else "gap"), rows),
-        "",
-        f"The smallest within {100 * within:g}% of the best is {smallest.memory}.",
-    )
+    kind = "cost" if frontier.points[0].problem.costs else "value"
+    best = f"best {kind}" if has_random else f"best deterministic {kind}"
+    return Listing(("memory", best, "deterministic", "gap, at most"), rows).without_empty_columns()
+
+
+def frontier_view(frontier: Frontier, within: float) -> Group:
+    """The table, and the smallest rule within a share of the best."""
+    smallest = frontier.smallest_within(within)
+    advice = f"The smallest within {100 * within:g}% of the best is {smallest.memory}."
+    return Group(frontier_listing(frontier).as_table(), "", advice)

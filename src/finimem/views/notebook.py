@@ -23,9 +23,10 @@ from finimem.views.consistency_table import (
     consistency_rows,
 )
 from finimem.views.diagram import diagram_svg
+from finimem.views.frontier_table import frontier_listing
 from finimem.views.listing import Listing
 from finimem.views.pages import Block, Picture, page
-from finimem.views.result_table import gap_text, result_facts, result_rule
+from finimem.views.result_table import result_facts, result_rule
 from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
 from finimem.views.rule_table import rule_listing, short_lottery_text
 from finimem.views.simulations import estimate_text
@@ -100,19 +101,8 @@ def _frontier(frontier: Frontier) -> list[Block]:
     from finimem.views.figures import detached_axes, plot_svg
     from finimem.views.plots import plot_frontier
 
-    has_random = frontier.points is not frontier.deterministic_points
-    rows = [
-        (
-            point.memory,
-            value_text(point.value) * has_random,
-            value_text(plain.value),
-            "" if frontier.bound is None else gap_text(point.value, frontier.bound),
-        )
-        for point, plain in zip(frontier.points, frontier.deterministic_points, strict=False)
-    ]
-    headings = ("memory", "random", "deterministic", "gap to any memory, at most")
     plot = plot_svg(plot_frontier(frontier, ax=detached_axes()))
-    return [Picture(plot, "Value against memory"), Listing(headings, rows).without_empty_columns()]
+    return [Picture(plot, "Value against memory"), frontier_listing(frontier)]
 
 
 @blocks.register
