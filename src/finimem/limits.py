@@ -2,6 +2,7 @@
 
 import os
 import sys
+from decimal import Decimal
 from numbers import Integral
 
 from finimem.errors import InputError
@@ -32,7 +33,8 @@ CHAIN_ENTRIES = 300_000_000
 def require_within(count: int, limit: int, what: str) -> None:
     """Refuse `count` of `what` if it is past `limit`."""
     if count > limit:
-        raise InputError(f"{what}: {count:,} is past the limit of {limit:,}")
+        shown = f"{count:,}" if count < 10**18 else f"{Decimal(int(count)):.1e}"
+        raise InputError(f"{what}: {shown} is past the limit of {limit:,}")
 
 
 def require_count(value: object, name: str, least: int = 1) -> int:

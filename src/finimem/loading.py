@@ -8,6 +8,7 @@ from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
 from finimem.errors import InputError, unknown_name
 from finimem.formats.clocked_file import read_rule
+from finimem.formats.files import exists
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
 from finimem.model.clocked import ClockedRule, Rule
@@ -39,7 +40,7 @@ def load_rule(
     if there is no problem. `start_node` overrides any start. `RULE#TABLE` is one table of a
     clocked rule.
     """
-    if isinstance(source, str) and "#" in Path(source).name and not Path(source).exists():
+    if isinstance(source, str) and "#" in Path(source).name and not exists(source):
         whole, _, name = source.rpartition("#")
         return _table(load_rule(whole, problem, criterion, start_node=start_node), name, whole)
     rule: Rule
@@ -106,7 +107,7 @@ def _is_entry(kind: Kind, source: Source) -> bool:
     """Whether to look in the catalogue, which also gives the better message for a mistyped name."""
     if not isinstance(source, str):
         return False
+    if not source.strip():
+        raise InputError(f"the {kind} is empty; give a file, or an entry from `finimem list`")
     name = source.partition(":")[0].strip()
-    return name in entries(kind) or bool(
-        re.fullmatch(r"[\w-]{2,}", name) and not Path(source).exists()
-    )
+    return name in entries(kind) or bool(re.fullmatch(r"[\w-]{2,}", name) and not exists(source))

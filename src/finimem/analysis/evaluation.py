@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from finimem.display import Displayed
+from finimem.errors import InputError
 from finimem.limits import require_count
 from finimem.model.arrays import Floats, frozen
 from finimem.model.clocked import ClockedRule, Rule, first_table
-from finimem.model.criterion import Criterion, Horizon
+from finimem.model.criterion import LONGEST_HORIZON, Criterion
 from finimem.model.names import Names
 from finimem.model.problem import Problem
 
@@ -89,7 +90,9 @@ def evaluate_after(
     """The expected payoff and shortfall of the one decision that follows `steps` observations."""
     from finimem.chains.timelines import rewards_after
 
-    steps = require_count(steps, "steps", least=0) and Horizon(steps).steps
+    steps = require_count(steps, "steps", least=0)
+    if steps > LONGEST_HORIZON:
+        raise InputError("the steps before the decision must be at most 1e300")
     phases, rewards = _scored_phases(problem, rule, verdicts)
     return _breakdown(problem, phases, rewards_after(phases, rewards, steps))
 

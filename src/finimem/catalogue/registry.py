@@ -6,6 +6,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -143,5 +144,9 @@ def _is_list(form: Any) -> bool:
 
 def _scalar(text: str) -> object:
     if _NUMBER.fullmatch(text):
-        return int(text) if text.lstrip("+-").isdecimal() and len(text) < 300 else float(text)
+        value = float(text)
+        is_whole = text.lstrip("+-").isdecimal() or ("e" in text.lower() and abs(value) >= 1)
+        if is_whole and abs(value) < 1e300 and (exact := Decimal(text)) == int(exact):
+            return int(exact)
+        return value
     return {"true": True, "false": False}.get(text.lower(), text)

@@ -1,9 +1,10 @@
 """Arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from finimem.cli.counts import count
 from finimem.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,8 +28,13 @@ Discount = Annotated[
 ]
 UseAverage = Annotated[bool, typer.Option("--average", help="Use the long-run average payoff.")]
 Steps = Annotated[
-    int | None, typer.Option("--horizon", help="Use the total payoff over this many steps.")
+    int | None,
+    typer.Option(
+        "--horizon", parser=count, metavar="T", help="Use the total payoff over this many steps."
+    ),
 ]
+UpTo = Annotated[int, typer.Option(help="The largest memory on the frontier.")]
+Family = Annotated[Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")]
 Deterministic = Annotated[bool, typer.Option("--deterministic", help="Allow no random choices.")]
 TimeLimit = Annotated[
     float | None,

@@ -22,6 +22,12 @@ def suffix_of(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def exists(path: PathLike) -> bool:
+    """Whether something is there. A path that cannot be looked at is refused."""
+    with _reported(path, "open"):
+        return Path(path).exists()
+
+
 def read_bytes(path: PathLike) -> bytes:
     """A file's contents, unpacked if its name ends in `.gz`."""
     blocks: list[bytes] = []

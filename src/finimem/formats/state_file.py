@@ -9,7 +9,7 @@ import msgspec
 from finimem.errors import InputError
 from finimem.formats import json_files
 from finimem.formats.clocked_file import dumps
-from finimem.formats.files import PathLike, read_bytes, write_atomically
+from finimem.formats.files import PathLike, exists, read_bytes, write_atomically
 from finimem.model.clocked import Rule
 from finimem.model.running import RunningRule, RunState, resume
 
@@ -39,7 +39,7 @@ class StateFile:
     @property
     def holds_a_state(self) -> bool:
         """False if there is no file, or an empty one such as `mktemp` makes."""
-        return Path(self._path).exists() and Path(self._path).stat().st_size > 0
+        return exists(self._path) and Path(self._path).stat().st_size > 0
 
     def save(self, running: RunningRule) -> None:
         """Write the memory state, the clock and the random stream, whole or not at all."""

@@ -6,6 +6,8 @@ from finimem.errors import InputError
 from finimem.limits import require_count
 from finimem.model.names import number
 
+LONGEST_HORIZON = 10**300
+
 
 @dataclass(frozen=True)
 class Discounted:
@@ -41,13 +43,14 @@ class Horizon:
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", require_count(self.steps, "horizon"))
         object.__setattr__(self, "discount", number(self.discount, "discount"))
-        if self.steps > 10**300:
+        if self.steps > LONGEST_HORIZON:
             raise InputError("horizon must be at most 1e300")
         if not 0 <= self.discount <= 1:
             raise InputError(f"discount must be in [0, 1] with a horizon, not {self.discount}")
 
     def __str__(self) -> str:
-        return f"{self.steps} steps" + (f" at discount {self.discount}" * (self.discount < 1))
+        steps = str(self.steps) if self.steps < 10**18 else f"{self.steps:.12g}"
+        return f"{steps} steps" + (f" at discount {self.discount}" * (self.discount < 1))
 
 
 Criterion = Discounted | Average | Horizon

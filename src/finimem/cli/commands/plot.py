@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from finimem.cli import options
 from finimem.cli.app import app
 from finimem.cli.coins import parsed_coins
+from finimem.cli.counts import count
 from finimem.cli.output import progress_bar
 
 if TYPE_CHECKING:
@@ -74,8 +75,12 @@ def learning(
     problem: options.ProblemArgument,
     rules: Annotated[list[str], typer.Argument(metavar="RULE...", help="The rules to compare.")],
     out: Picture,
-    steps: Annotated[int, typer.Option(help="Steps in each run.")] = 1000,
-    runs: Annotated[int, typer.Option(help="Independent runs of each rule.")] = 10_000,
+    steps: Annotated[
+        int, typer.Option(parser=count, metavar="N", help="Steps in each run.")
+    ] = 1000,
+    runs: Annotated[
+        int, typer.Option(parser=count, metavar="N", help="Independent runs of each rule.")
+    ] = 10_000,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
 ) -> None:
@@ -103,10 +108,8 @@ def learning(
 def frontier(
     problem: options.ProblemArgument,
     out: Picture,
-    up_to: Annotated[int, typer.Option(help="The largest memory.")] = 8,
-    family: Annotated[
-        Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
-    ] = "moore",
+    up_to: options.UpTo = 8,
+    family: options.Family = "moore",
     deterministic: options.Deterministic = False,
     time_limit: options.TimeLimit = None,
     effort: options.Effort = 1.0,

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,10 +11,8 @@ from finimem.cli.output import progress_bar, show, show_json
 def report(
     problem: options.ProblemArgument,
     out: Annotated[str, typer.Option(metavar="FILE", help="The HTML file to write.")],
-    up_to: Annotated[int, typer.Option(help="The largest memory on the frontier.")] = 8,
-    family: Annotated[
-        Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
-    ] = "moore",
+    up_to: options.UpTo = 8,
+    family: options.Family = "moore",
     deterministic: options.Deterministic = False,
     within: Annotated[
         float, typer.Option(help="Recommend the smallest rule within this share of the best.")

@@ -110,7 +110,7 @@ def check_target(error: float) -> None:
 def _hardest(count: int, gap: float, pairs: int) -> _Cases:
     check_gap(count, gap)
     # Swapping heads and tails changes nothing, so half the range will do.
-    lattice = np.arange(0, 0.5 + gap, gap)[:count].clip(max=1)
+    lattice = np.arange(0, min(0.5 + gap, count * gap), gap)[:count].clip(max=1)
     fine = _crowded(count, gap, pairs, np.union1d(np.linspace(0, 0.5, _FINE_GRID), lattice))
     limit = fine.errors(limit_law(fine.rates(pairs)))
     slowest = fine.rates(pairs)[:, 1]

@@ -18,7 +18,7 @@ import numpy as np
 from finimem import limits
 from finimem.catalogue.registry import Kind, entries, parse_spec, spec_text
 from finimem.errors import InputError, unknown_name
-from finimem.formats.files import read_bytes, suffix_of
+from finimem.formats.files import exists, read_bytes, suffix_of
 from finimem.formats.memory_file import load_memory
 from finimem.loading import Source, load_problem, load_rule
 from finimem.model.clocked import Rule
@@ -261,7 +261,7 @@ def _input(kind: Kind, given: Any, position: int) -> _Input:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"{given!r} is not a {kind}, a file or a catalogue entry")
     if not (isinstance(given, str) and given.partition(":")[0].strip() in entries(kind)):
-        if not Path(given).exists():  # Loading says whether a name or a path is mistyped.
+        if not exists(given):  # Loading says whether a name or a path is mistyped.
             loaded = load_problem(given) if kind == "problem" else load_rule(given)
             return _Input(str(given), loaded)
         return _Input(str(given), Path(given))

@@ -1,0 +1,80 @@
+"""Bad input gets one line that names the cause, and exit code 2."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+LONG = "a" * 300
+REFUSALS = {
+    "evaluate two-armed robbins --discount nan": "discount must be in [0, 1), not nan",
+    "evaluate two-armed robbins --horizon 0": "horizon must be a whole number of at least 1",
+    "evaluate two-armed robbins --horizon 1e400": "horizon must be at most 1e300",
+    "evaluate two-armed robbins --after 1e400": "before the decision must be at most 1e300",
+    "evaluate two-armed:p=inf/0.5 robbins": "p is 'inf/0.5'",
+    "evaluate two-armed:p=1e999/0.5 robbins": "expected a finite number",
+    "evaluate two-armed robbins:r=1e9": "r: 1,000,000,000 is past the limit",
+    "evaluate two-armed robbins:r=15e-1": "expected int",
+    "evaluate Two-Armed robbins": "differs from 'two-armed' only in case",
+    "evaluate '' robbins": "the problem is empty",
+    "evaluate missing.pomdp uniform": "cannot read missing.pomdp",
+    f"evaluate {LONG} uniform": LONG,
+    f"evaluate two-armed {LONG}#open": LONG,
+    f"run robbins --state {LONG}": LONG,
+    f"sweep evaluate two-armed --rule robbins --out {LONG}.csv": LONG,
+    f"sweep evaluate {LONG}.pomdp --rule robbins --out out.csv": LONG,
+    "simulate two-armed robbins --steps 1e30": "steps times runs: 1.0e+32 is past the limit",
+    "simulate two-armed robbins --runs 1e5000": "runs: 1.0e+5000 is past the limit",
+    "plot learning two-armed robbins --steps 1e30 --out out.png": "past the limit",
+    "solve two-armed --memory window:30": "more windows than the limit",
+    "solve two-armed --memory moore:1000000": "past the limit",
+    "match --count 3 --gap 1e-300 --error 0.1": "too close",
+    "match --coins 0.7,0.5 --error nan": "error must be in",
+    "export robbins --out nowhere/out.h": "there is no folder",
+    "report two-armed --out nowhere/out.html": "there is no folder",
+}
+
+
+@pytest.mark.parametrize("command", REFUSALS, ids=lambda command: command[:60])
+def test_one_message_and_no_file(command, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ran = cli(*shlex.split(command))
+    assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
+    assert REFUSALS[command] in ran.err
+    assert "input or output" not in ran.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_whole_numbers_may_have_exponents(cli):
+    typed = cli("evaluate", "two-armed", "robbins:r=1e1", "--horizon", "1e3", "--json").json()
+    assert typed == cli("evaluate", "two-armed", "robbins:r=10", "--horizon", 1000, "--json").json()
+
+
+def test_a_tiny_gap_needs_no_more_room_than_a_wide_one(cli):
+    ran = cli("match", "--count", 3, "--gap", 1e-13, "--pairs", 3, "--subblocks", 1e4, "--json")
+    assert ran.json()["errors"][1] > 0.66
+
+
+def written_to(stdout, command):
+    line = [sys.executable, "-m", "finimem", *command.split()]
+    return subprocess.run(line, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("command", ["list", "run robbins"])
+def test_a_closed_pipe_ends_quietly(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        assert written_to(pipe, command).stderr == b""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+@pytest.mark.parametrize("command", ["list", "run robbins"])
+def test_a_full_disk_gets_one_message(command):
+    with Path("/dev/full").open("wb") as full:
+        ran = written_to(full, command)
+    assert (ran.returncode, ran.stderr.count(b"\n")) == (2, 1)
+    assert b"No space left" in ran.stderr
