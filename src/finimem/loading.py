@@ -8,7 +8,7 @@ from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
 from finimem.errors import InputError, unknown_name
 from finimem.formats.clocked_file import read_rule
-from finimem.formats.files import exists
+from finimem.formats.files import exists, suffix_of
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
 from finimem.model.clocked import ClockedRule, Rule
@@ -46,7 +46,7 @@ def load_rule(
     rule: Rule
     if _is_entry("rule", source):
         rule = build_entry("rule", str(source), problem)
-    elif _is_graph(source):
+    elif suffix_of(source) == ".pg":
         rule = graph = read_policy_graph(Path(source), problem)
         if problem is not None and start_node is None:
             return best_started(problem, graph.fitted_to(problem), criterion)
@@ -86,13 +86,9 @@ def load_named_rule(
     A `.pg` file has none of its own. A saved rule has all that its problem had, even if counted.
     """
     rule = load_rule(source, problem, criterion, start_node=start_node)
-    if problem is None and not rule.has_names and _is_graph(source):
+    if problem is None and not rule.has_names and suffix_of(source) == ".pg":
         raise InputError(f"{source} carries no names, so it needs --problem")
     return rule
-
-
-def _is_graph(source: Source) -> bool:
-    return ".pg" in Path(str(source).lower()).suffixes
 
 
 def _table(rule: Rule, name: str, source: str) -> Controller:

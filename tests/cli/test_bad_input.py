@@ -58,6 +58,12 @@ def test_a_tiny_gap_needs_no_more_room_than_a_wide_one(cli):
     assert ran.json()["errors"][1] > 0.66
 
 
+def test_only_the_last_suffix_names_a_format(cli, tmp_path):
+    saved = tmp_path / "improved.pg.json"
+    assert cli("export", "robbins", "--out", saved).code == 0
+    assert cli("evaluate", "two-armed", saved, "--json").json()["value"] == pytest.approx(7 / 9)
+
+
 def written_to(stdout, command):
     line = [sys.executable, "-m", "finimem", *command.split()]
     return subprocess.run(line, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)

@@ -8,12 +8,12 @@ import numpy as np
 from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
-from finimem.model.names import Names, Positions, checked_names, is_counted
+from finimem.model.names import Named, Names, Positions, is_counted
 from finimem.model.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Controller(ArrayRecord, Displayed):
+class Controller(ArrayRecord, Named, Displayed):
     """An immutable rule in Moore form. Build one with `controller_from_names` or `..._arrays`.
 
     One step: in memory state n draw an action from row n of `act`, see an observation o, then
@@ -38,8 +38,7 @@ class Controller(ArrayRecord, Displayed):
     memory: str | None = None
 
     def __post_init__(self) -> None:
-        for kind in ("state", "action", "observation"):
-            self._set(f"{kind}s", checked_names(getattr(self, f"{kind}s"), kind))
+        self._check_names()
         self._set("start", distribution(self.start, self.n_states, "start"))
         for name, table, shape in (
             ("act", self.act, (self.n_states, self.n_actions)),
@@ -55,18 +54,6 @@ class Controller(ArrayRecord, Displayed):
                 raise InputError(f"{len(self.verdicts)} verdicts for {self.n_states} states")
             for verdict in set(self.verdicts).difference(self.actions):
                 raise unknown_name("action", verdict, self.actions, "verdicts")
-
-    @property
-    def n_states(self) -> int:
-        return len(self.states)
-
-    @property
-    def n_actions(self) -> int:
-        return len(self.actions)
-
-    @property
-    def n_observations(self) -> int:
-        return len(self.observations)
 
     @property
     def is_deterministic(self) -> bool:

@@ -45,6 +45,30 @@ def given_or_counted(given: Iterable[str] | None, count: int, kind: str) -> Name
     return names
 
 
+class Named:
+    """What a problem and a controller share: named states, actions and observations."""
+
+    states: Names
+    actions: Names
+    observations: Names
+
+    def _check_names(self) -> None:
+        for kind in ("state", "action", "observation"):
+            object.__setattr__(self, f"{kind}s", checked_names(getattr(self, f"{kind}s"), kind))
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions)
+
+    @property
+    def n_observations(self) -> int:
+        return len(self.observations)
+
+
 class Positions:
     """Looks up the positions of one kind of name, with errors that list the valid ones."""
 

@@ -21,7 +21,7 @@ from finimem.model.arrays import (
     stochastic,
 )
 from finimem.model.criterion import Criterion
-from finimem.model.names import Names, Positions, checked_names
+from finimem.model.names import Named, Names, Positions
 from finimem.model.payoffs import Payoffs
 
 
@@ -33,7 +33,7 @@ def check_problem_size(states: int, actions: int, observations: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem(ArrayRecord, Displayed):
+class Problem(ArrayRecord, Named, Displayed):
     """A finite POMDP. Build one with `problem_from_arrays` or `problem_from_names`.
 
     One step: in state s take action a, move to s' by row `a * n_states + s` of `transition`, then
@@ -61,8 +61,7 @@ class Problem(ArrayRecord, Displayed):
     name: str = field(default="problem", compare=False)
 
     def __post_init__(self) -> None:
-        for kind in ("state", "action", "observation"):
-            self._set(f"{kind}s", checked_names(getattr(self, f"{kind}s"), kind))
+        self._check_names()
         check_problem_size(self.n_states, self.n_actions, self.n_observations)
         if not isinstance(self.criterion, Criterion | None):
             raise InputError(f"criterion is {self.criterion!r}; expected one like Discounted(0.9)")
@@ -112,18 +111,6 @@ class Problem(ArrayRecord, Displayed):
                 raise InputError(
                     f"terminal state {self.states[state]!r} must be absorbing and pay 0"
                 )
-
-    @property
-    def n_states(self) -> int:
-        return len(self.states)
-
-    @property
-    def n_actions(self) -> int:
-        return len(self.actions)
-
-    @property
-    def n_observations(self) -> int:
-        return len(self.observations)
 
     @property
     def sign(self) -> float:

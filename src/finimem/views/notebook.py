@@ -16,6 +16,7 @@ from finimem.search.result import Result
 from finimem.studies.consistency_report import Consistency
 from finimem.studies.frontier import Frontier
 from finimem.studies.sweeps.table import Sweep
+from finimem.views.breakdowns import breakdown_listing
 from finimem.views.consistency_table import (
     HEADINGS,
     consistency_headline,
@@ -29,7 +30,7 @@ from finimem.views.pages import Block, Picture, page
 from finimem.views.result_table import result_facts, result_rule
 from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
 from finimem.views.rule_table import rule_listing, short_lottery_text
-from finimem.views.simulations import estimate_text
+from finimem.views.simulations import simulation_facts
 from finimem.views.text import value_text
 
 _ROWS = 20
@@ -115,12 +116,7 @@ def _consistency(found: Consistency) -> list[Block]:
 
 @blocks.register
 def _breakdown(found: Breakdown) -> list[Block]:
-    likeliest = np.sort(np.argsort(-found.prior, kind="stable")[:_ROWS])
-    columns = (found.hypotheses, found.prior, found.values, found.shortfalls)
-    rows = [[_text(column[h]) for column in columns] for h in likeliest]
-    rows.append(["overall", "", _text(found.value), _text(found.shortfall)])
-    notes = [f"The likeliest of {len(found.prior):,} hypotheses."] * (len(found.prior) > _ROWS)
-    return [Listing(("hypothesis", "prior", "value", "shortfall"), rows, notes)]
+    return [breakdown_listing({"": found})]
 
 
 @blocks.register
@@ -128,15 +124,8 @@ def _simulation(run: Simulation) -> list[Block]:
     from finimem.views.figures import detached_axes, plot_svg
     from finimem.views.plots import plot_learning_curves
 
-    rows = [
-        ("mean", estimate_text(run.mean, run.stderr)),
-        ("criterion", str(run.criterion)),
-        ("runs", f"{run.runs:,} of {run.steps:,} steps"),
-    ]
-    if run.truncation:
-        rows.append(("later steps", f"could add or remove at most {run.truncation:.2g}"))
     curve = plot_svg(plot_learning_curves(run, ax=detached_axes()))
-    return [Listing((), rows), Picture(curve, "The learning curve")]
+    return [simulation_facts(run), Picture(curve, "The learning curve")]
 
 
 @blocks.register

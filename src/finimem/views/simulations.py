@@ -1,10 +1,11 @@
-"""A simulation's estimates and its learning curve, for a terminal."""
+"""A simulation's estimates and its learning curve, as tables."""
 
 import math
 
 import numpy as np
 
 from finimem.analysis.simulation import Simulation
+from finimem.views.listing import Listing
 from finimem.views.terminal import table
 
 _CURVE_ROWS = 10
@@ -20,13 +21,17 @@ def estimate_text(mean: float, stderr: float) -> str:
     return f"{mean:.{places}f} ± {stderr:.{places}f}"
 
 
-def simulation_view(result: Simulation, verdicts: Simulation | None) -> list[object]:
+def simulation_facts(result: Simulation, verdicts: Simulation | None = None) -> Listing:
     facts = [("mean", f"{estimate_text(result.mean, result.stderr)}  ({result.criterion})")]
     if verdicts:
         facts.append(("verdicts", estimate_text(verdicts.mean, verdicts.stderr)))
     facts.append(("runs", f"{result.runs:,} of {result.steps:,} steps"))
     if result.truncation > np.fmax(result.stderr / 10, 1e-9 * abs(result.mean)):
         facts.append(("note", f"later steps could change the value by {result.truncation:.2g}"))
+    return Listing((), facts)
+
+
+def simulation_view(result: Simulation, verdicts: Simulation | None) -> list[object]:
     curves = [estimate.curve for estimate in (result, verdicts) if estimate]
     lasts = result.curve.steps
     firsts = np.append(0, lasts) + 1
@@ -38,4 +43,4 @@ def simulation_view(result: Simulation, verdicts: Simulation | None) -> list[obj
         for k in np.unique(np.linspace(0, len(lasts) - 1, _CURVE_ROWS).astype(int)).tolist()
     )
     headings = ("steps", "payoff a step", "of the verdicts")[: 1 + len(curves)]
-    return [table((), facts), "", table(headings, rows)]
+    return [simulation_facts(result, verdicts).as_table(), "", table(headings, rows)]

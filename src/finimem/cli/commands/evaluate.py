@@ -61,14 +61,17 @@ def evaluate(
         return
     word = "cost" if model.costs else "value"
     show(f"{word}  {value_text(value)}  ({criterion})")
-    if detailed:
-        from finimem.views.breakdowns import breakdown_table
 
-        show("", breakdown_table(model, actions))
+    def show_hypotheses(results: "dict[str, Breakdown]") -> None:
+        if detailed:
+            from finimem.views.breakdowns import breakdown_listing, score_words
+
+            show("", breakdown_listing(results, score_words(model)).as_table())
+
+    show_hypotheses(actions)
     if verdicts:
         show("", f"{word} of the verdicts  {value_text(verdicts[''].value)}")
-        if detailed:
-            show("", breakdown_table(model, verdicts))
+        show_hypotheses(verdicts)
 
 
 def _fields(results: "dict[str, Breakdown]", after: int | None) -> dict[str, object]:
