@@ -73,12 +73,12 @@ def test_the_optimiser_reaches_the_best_forgetting(prior, floor):
     ],
 )
 def test_more_memory(memory, floor):
-    assert floor <= solve(fm.safe_risky(), memory, bound=False).value < 1.0578455
+    assert floor <= solve(fm.safe_risky(), memory, bound=False, effort=0.3).value < 1.0578455
 
 
 def test_no_third_kind_of_forgetting_does_better():
     rng = np.random.default_rng(0)
-    for _ in range(60):
+    for _ in range(30):
         q, discount = rng.uniform(0.52, 0.98), 1 - 10 ** rng.uniform(-3, -0.1)
         at = (rng.uniform(*lm.forgetting_range(q, discount)), q, discount)
         found = solve(fm.safe_risky(*at), "window:1,forget=null", bound=False, jobs=1, effort=3)

@@ -162,7 +162,7 @@ def test_restart_and_replan_against_enumeration(spec, costs):
     rules = list(pure_rules(parse_memory(spec).wiring(problem)))
     rule = rules[len(rules) // 3]
     restarted, replanned = (
-        by_name(consistency(problem, rule, test=test, deterministic=True, jobs=1))
+        by_name(consistency(problem, rule, test=test, deterministic=True, jobs=1, effort=0.3))
         for test in ("restart", "replan")
     )
     for name, state in restarted.items():
@@ -280,3 +280,27 @@ def test_bad_options(cli, arguments, message):
     run = cli("consistency", "safe-risky", "uniform", *arguments)
     assert run.code == 2
     assert message in run.err
+
+
+def test_against_any_amount_of_memory():
+    problem = fm.safe_risky()
+    stopped = by_name(consistency(problem, recall(), memory="any", jobs=1))["safe:none"]
+    # The belief there is the prior, so a safe first step only delays the Bellman value.
+    assert stopped.gain == pytest.approx(0.1 * 1.05784540, abs=3e-4)
+    stopped = by_name(consistency(problem, recall(), test="replan", memory="any"))["safe:none"]
+    assert stopped.gain == pytest.approx(1.05784540, abs=3e-4)
+
+
+def test_a_short_search_does_not_stall_at_doing_nothing():
+    problem = fm.safe_risky(0.2, 0.7, 0.99)
+    rule = solve(problem, "window:2", bound=False, jobs=1).controller
+    result = consistency(problem, rule, jobs=1, effort=1e-3)
+    # She stops for good with the prior as her belief, where the rule itself is worth playing.
+    assert not by_name(result)["safe:none safe:none"].consistent
+
+
+def test_forgetting_can_make_a_responsive_optimum_consistent():
+    problem = fm.safe_risky(0.5, 0.7, 0.5)
+    best = solve(problem, "window:1,forget=any", bound=False, jobs=1)
+    assert best.value == pytest.approx(0.08)
+    assert consistency(problem, best.controller, jobs=1).consistent

@@ -36,20 +36,22 @@ def first_action(rule: Controller) -> Floats:
 
 
 @dataclass(frozen=True)
-class Planner:
+class Rethinker:
     """Searches one class from any belief. `solve` has the criterion and its settings filled in.
 
-    In each test `problem` starts from the belief, and `onward` is the old rule, started in the
+    In each test `problem` starts from the belief, and `onward` is `rule`, started in the
     memory state. `wiring` must be the class's for a prior that covers the belief.
     """
 
     memory: MemoryClass
     wiring: Wiring
+    rule: Controller
     solve: Callable[..., Result]
 
     def restart(self, problem: Problem, onward: Controller) -> Rethought:
         """The best rule of the class, against the best that opens as `onward` does."""
-        best = self._search(problem, self.wiring, onward)
+        # Without the old rule as a start, a search can stall where doing nothing is locally best.
+        best = self._search(problem, self.wiring, onward, self.rule)
         if _open_alike(best.controller, onward):
             return Rethought(best, 0.0)
         obedient = opening_with(self.wiring, first_action(onward))
@@ -78,8 +80,8 @@ class Planner:
 
 
 @dataclass(frozen=True)
-class UnboundedPlanner:
-    """Like `Planner`, for any amount of memory. A gain within the class's tolerance is none."""
+class UnboundedRethinker:
+    """Like `Rethinker`, for any amount of memory. A gain within the class's tolerance is none."""
 
     memory: AnyMemory
     solve: Callable[..., Result]

@@ -18,7 +18,7 @@ from finimem.model.memory import AnyMemory, Memory, Moore, moore_wiring, parse_m
 from finimem.model.names import Names
 from finimem.model.problem import Problem
 from finimem.model.wiring import Wiring
-from finimem.search.afresh import Planner, UnboundedPlanner, first_action
+from finimem.search.afresh import Rethinker, UnboundedRethinker, first_action
 from finimem.search.result import Result
 from finimem.search.solving import solve
 from finimem.studies.consistency_report import Consistency, StateVerdict, Test
@@ -151,14 +151,14 @@ class _Case:
         return Consistency(tuple(states), *settings, local, tuple(notes))
 
 
-def _planner(case: _Case, memory: Memory, solver: Solver) -> Planner | UnboundedPlanner:
+def _rethinker(case: _Case, memory: Memory, solver: Solver) -> Rethinker | UnboundedRethinker:
     if isinstance(memory, AnyMemory):
-        return UnboundedPlanner(memory, solver)
+        return UnboundedRethinker(memory, solver)
     # One wiring, for a prior that covers every belief, keeps all of a shaped class's names valid.
     problem = case.problem
     priors = [without_clock(visits.belief, problem) for visits in case.visits.values()]
     covering = problem.starting_from(np.mean([problem.start, *priors], axis=0))
-    return Planner(memory, memory.wiring(covering), solver)
+    return Rethinker(memory, memory.wiring(covering), case.rule, solver)
 
 
 def _afresh(
@@ -168,8 +168,8 @@ def _afresh(
     progress: Callable[[float], None],
 ) -> Consistency:
     rule = case.rule
-    planner, states = _planner(case, memory, solver), []
-    rethink = planner.restart if case.test == "restart" else planner.replan
+    rethinker, states = _rethinker(case, memory, solver), []
+    rethink = rethinker.restart if case.test == "restart" else rethinker.replan
     for state, visits in case.visits.items():
         onward = rule.starting_at(state)
         best, gain = rethink(case.timed.starting_from(visits.belief), onward)

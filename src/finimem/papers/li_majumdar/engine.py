@@ -19,7 +19,7 @@ from finimem.model.criterion import Discounted
 from finimem.model.memory import Memory, Window
 from finimem.model.problem import Problem
 from finimem.papers.li_majumdar.strategies import RECORD_ALL, Recording, Strategy
-from finimem.search.afresh import Planner
+from finimem.search.afresh import Rethinker
 from finimem.search.marginals import marginals
 from finimem.search.result import Result
 from finimem.search.solving import solve
@@ -104,10 +104,11 @@ class Engine:
         """The most that solving afresh gains at any memory state."""
         memory, problem = Window(1), self.problem
         solver = partial(solve, bound=False, jobs=1, effort=_EFFORT)
-        planner = Planner(memory, memory.wiring(problem), solver)
+        rethinker = Rethinker(memory, memory.wiring(problem), rule, solver)
         visits = memory_visits(problem, rule, Discounted(self.discount), "limit")
         return max(
-            planner.restart(problem.starting_from(each.belief), rule.starting_at(state)).gain or 0.0
+            rethinker.restart(problem.starting_from(each.belief), rule.starting_at(state)).gain
+            or 0.0
             for state, each in visits.items()
         )
 
