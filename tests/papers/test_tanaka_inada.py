@@ -26,6 +26,26 @@ def spaced_coins(rng, count, gap):
     return rng.permutation(slack.cumsum()[:-1] + gap * np.arange(count)).clip(0, 1)
 
 
+@pytest.mark.parametrize("subblocks", [3, 10**60, 4**150, 5**150, 10**170])
+def test_errors_where_some_cases_have_settled_and_some_coins_are_left_at_once(subblocks):
+    coins = (0.9, 0.5, 0.45, 0.5, 0.1)
+    wrong = np.not_equal.outer(coins, coins)
+    laws = np.array([ti.block_law(coins, given, 150, subblocks) for given in coins])
+    np.testing.assert_allclose(ti.block_errors(coins, 150, subblocks), (laws * wrong).sum(1), 1e-11)
+
+
+def test_the_plan_for_a_hundred_coins_has_no_subblocks_to_spare():
+    coins = np.linspace(0.05, 0.95, 100)
+    plan = ti.plan(coins, 0.01)
+    worst = int(np.argmax(plan.errors))
+    enough, fewer = (
+        1 - ti.block_law(coins, coins[worst], plan.pairs, subblocks)[worst]
+        for subblocks in (plan.subblocks, plan.subblocks - plan.subblocks // 10**6)
+    )
+    assert enough == pytest.approx(max(plan.errors), rel=1e-9)
+    assert max(plan.errors) <= 0.01 < fewer
+
+
 @pytest.mark.parametrize(
     ("pairs", "subblocks", "errors"),
     [

@@ -15,12 +15,19 @@ from numpy.typing import ArrayLike
 from finimem.catalogue.coins import checked_biases
 from finimem.errors import InputError
 from finimem.limits import require_count, require_within
-from finimem.model.arrays import Floats
-from finimem.papers.tanaka_inada.formulas import checked_case, checked_pairs, log_rejection
+from finimem.model.arrays import Bools, Floats
+from finimem.papers.tanaka_inada.formulas import (
+    checked_case,
+    checked_pairs,
+    limit_law,
+    log_rejection,
+)
 
 MOST_COINS = 200
 _NEGLIGIBLE = -50.0
 """The logarithm of a chance that rounding would lose beside 1."""
+_SETTLED, _INSTANT = 20.0, 60.0
+"""Logarithms of n·e: for a wrong coin that is surely left in time, and one that is left at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +105,26 @@ def laws_after(log_rates: Floats, subblocks: int) -> Floats:
     return law
 
 
+def still_moving(log_rates: Floats, wrong: Bools, log_length: float) -> tuple[Bools, Floats]:
+    """The cases whose error may be short of its limit after this many subblocks, and their rates.
+
+    The error settles at a rate of at least e/m, where e is that of the slowest wrong coin. A coin
+    that is left e⁴⁰ times sooner adds nothing to it, so its rate is capped to save squarings.
+    """
+    slowest = np.min(log_rates, axis=1, where=wrong, initial=np.inf)
+    moving = slowest + log_length < _SETTLED
+    return moving, np.minimum(log_rates[moving], _INSTANT - log_length)
+
+
+def errors_after(log_rates: Floats, wrong: Bools, subblocks: int) -> Floats:
+    """For each case, the probability that a block's verdict is one of the `wrong` coins."""
+    laws = limit_law(log_rates)
+    moving, rates = still_moving(log_rates, wrong, math.log(subblocks))
+    if moving.any():
+        laws[moving] = laws_after(rates, subblocks)
+    return np.asarray(np.sum(laws, axis=1, where=wrong)).clip(max=1)
+
+
 def checked_coins(coins: ArrayLike) -> Floats:
     biases = checked_biases(coins, "coins")
     require_within(len(biases), MOST_COINS, "coins")
@@ -125,6 +152,4 @@ def block_errors(coins: ArrayLike, pairs: int, subblocks: int) -> Floats:
     """
     biases = checked_coins(coins)
     rates = log_rejection(biases, biases, checked_pairs(pairs))
-    laws = laws_after(rates, checked_subblocks(subblocks))
-    errors: Floats = np.sum(laws, axis=1, where=np.not_equal.outer(biases, biases))
-    return errors.clip(max=1)
+    return errors_after(rates, np.not_equal.outer(biases, biases), checked_subblocks(subblocks))

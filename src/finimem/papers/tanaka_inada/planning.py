@@ -1,5 +1,6 @@
 """The cheapest single block that meets a target error."""
 
+import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
@@ -19,9 +20,10 @@ from finimem.papers.tanaka_inada.blocks import (
     block_errors,
     checked_coins,
     checked_subblocks,
+    errors_after,
     first_favourite,
-    laws_after,
     powers,
+    still_moving,
 )
 from finimem.papers.tanaka_inada.formulas import checked_pairs, limit_law, log_rejection
 
@@ -79,10 +81,10 @@ def plan(coins: ArrayLike, error: float) -> Plan:
 def describe_block_for_gap(count: int, gap: float, pairs: int, subblocks: int) -> Plan:
     """A block of a given size, with its worst errors over coins that differ by at least `gap`."""
     cases = _hardest(count, gap, checked_pairs(pairs))
-    errors = cases.errors(laws_after(cases.rates(pairs), checked_subblocks(subblocks)))
+    errors = errors_after(cases.rates(pairs), cases.wrong, checked_subblocks(subblocks))
     moved = cases.wrong[:, 0]
     worst = (errors[~moved].max(), *[errors[moved].max()] * (count - 1))
-    return Plan(pairs, subblocks, tuple(min(float(error), 1.0) for error in worst))
+    return Plan(pairs, subblocks, tuple(map(float, worst)))
 
 
 def plan_for_gap(count: int, gap: float, error: float) -> Plan:
@@ -149,7 +151,7 @@ def _cheapest(cases_at: Callable[[int], _Cases], target: float) -> tuple[int, in
             break
         subblocks = _fewest_subblocks(falling, pairs, target)
         rising = cases.where(~cases.wrong[:, 0])
-        fits = (rising.errors(laws_after(rising.rates(pairs), subblocks)) <= target).all()
+        fits = (errors_after(rising.rates(pairs), rising.wrong, subblocks) <= target).all()
         if fits and (best is None or pairs * subblocks < best[0] * best[1]):
             best = pairs, subblocks
     if best is None:
@@ -164,15 +166,19 @@ def _is_hopeless(cases: _Cases, pairs: int, subblocks: int, target: float) -> bo
     if subblocks == 0:
         return True
     rates = np.where(cases.wrong, cases.rates(pairs), -np.inf)
-    return bool(cases.errors(laws_after(rates, subblocks)).max() > target)
+    return bool(errors_after(rates, cases.wrong, subblocks).max() > target)
 
 
 def _fewest_subblocks(cases: _Cases, pairs: int, target: float) -> int:
     """The least n that meets the target, one binary digit after another."""
-    rates = cases.rates(pairs)
-    law, too_few = first_favourite(rates), 0
+    # A wrong coin comes before a lone match half the time, so n·e is at least ln(0.5 / target).
+    rates, has_one_match = cases.rates(pairs), (~cases.wrong).sum(axis=1, keepdims=True) == 1
+    slowest = np.min(rates, where=cases.wrong & has_one_match, initial=0.0)
+    log_least = max(0.0, math.log(math.log1p((0.5 - target) / target)) - slowest)
+    moving, rates = still_moving(rates, cases.wrong, log_least)
+    cases, law, too_few = cases.where(moving), first_favourite(rates), 0
     lower: deque[Power] = deque(maxlen=_PRECISION)
-    for power in powers(rates):
+    for power in powers(rates, 1 << int(log_least / math.log(2))):
         lower.appendleft(power)
         if cases.errors(power.after(law)).max() <= target:
             break
