@@ -1,4 +1,4 @@
-"""Limits on size. Input past one is refused before anything is allocated."""
+"""Limits on sizes and ranges. Input past one is refused before anything is allocated."""
 
 import os
 import sys
@@ -42,6 +42,14 @@ def require_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def require_in(name: str, value: float, low: float, high: float, ends: str = "[]") -> None:
+    """Refuse a value outside an interval, whose `ends` are brackets as in "[)". NaN is outside."""
+    above = value >= low if ends[0] == "[" else value > low
+    below = value <= high if ends[1] == "]" else value < high
+    if not (above and below):
+        raise InputError(f"{name} must be in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value}")
 
 
 def usable_cores(jobs: int | None) -> int:

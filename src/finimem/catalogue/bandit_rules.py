@@ -6,9 +6,9 @@ from itertools import product
 from finimem import limits
 from finimem.catalogue.bounds import evidence
 from finimem.catalogue.coins import TOSSES, arm_names, head_chances
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
+from finimem.limits import require_in
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from finimem.catalogue.coins import checked_biases
-from finimem.catalogue.ranges import require_in
-from finimem.limits import require_count
+from finimem.limits import require_count, require_in
 
 
 def hellman_cover_bound(p: Sequence[float], m: int, prior: float = 0.5) -> float:

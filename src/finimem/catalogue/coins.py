@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem import limits
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
+from finimem.limits import require_in
 from finimem.model.arrays import Floats, Sparse, distribution, numbers
 from finimem.model.criterion import Average
 from finimem.model.names import Names

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
+from finimem.limits import require_in
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names
 from finimem.model.criterion import Horizon

@@ -12,9 +12,9 @@ import numpy as np
 from finimem.catalogue.bandit_rules import mixture, state_count
 from finimem.catalogue.bounds import evidence
 from finimem.catalogue.coins import TOSSES, checked_biases, coin_names, head_chances
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
+from finimem.limits import require_in
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names

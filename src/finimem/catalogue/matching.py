@@ -3,10 +3,9 @@
 from itertools import product
 
 from finimem.catalogue.coins import PAIRS, coin_names
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count, require_in, require_within
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names

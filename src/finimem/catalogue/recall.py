@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.catalogue.safe_risky import safe_risky
+from finimem.limits import require_in
 from finimem.model.controller import Controller
 from finimem.model.memory import Window
 

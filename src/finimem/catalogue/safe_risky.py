@@ -2,9 +2,9 @@
 
 import math
 
-from finimem.catalogue.ranges import require_in
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
+from finimem.limits import require_in
 from finimem.model.problem import Problem
 from finimem.model.problem_builders import problem_from_names
 

@@ -8,8 +8,8 @@ from typing import Any, get_args
 import numpy as np
 
 from finimem.analysis.beliefs import Visits, Weighting, memory_visits
-from finimem.catalogue.ranges import require_in
 from finimem.errors import InputError, unknown_name
+from finimem.limits import require_in
 from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon

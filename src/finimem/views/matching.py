@@ -4,7 +4,9 @@ from decimal import Decimal
 
 from rich.table import Table
 
+from finimem.model.arrays import Floats
 from finimem.papers.tanaka_inada import CountingPlan, Plan
+from finimem.views.simulations import estimate_text
 from finimem.views.terminal import table
 
 
@@ -39,3 +41,29 @@ def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -
     ]
     both = ([*row, cell] for row, cell in zip(rows, cells, strict=False))
     return table(("", "Tanaka and Inada", "counting discordant pairs"), both)
+
+
+def given_view(biases: list[float], given: float, law: Floats, limit: list[int]) -> list[object]:
+    """The `law` of the verdict on a given coin, and the coins, from 1, that it tends to."""
+    named = " and ".join(f"coin {coin}" for coin in limit)
+    note = f"A given coin of bias {given:g} matches {named}."
+    if given not in biases:
+        note = (
+            f"A given coin of bias {given:g} matches none, so no verdict is right. As s grows the "
+            f"rule settles on {named}, which it rejects least often."
+        )
+    rows = ((f"coin {n} ({b:g})", f"{law[n - 1]:.6g}") for n, b in enumerate(biases, 1))
+    return ["", note, table(("verdict", "probability"), rows)]
+
+
+def simulated_table(estimates: list[tuple[float, float]], runs: int) -> Table:
+    """For each coin being the match, the simulated error and its standard error."""
+    rows = (
+        (
+            f"coin {coin}",
+            f"{round(error * runs):,} of {runs:,}",
+            estimate_text(error, stderr) if stderr > 0 else "",
+        )
+        for coin, (error, stderr) in enumerate(estimates, 1)
+    )
+    return table(("match", "simulated blocks wrong", "error"), rows)

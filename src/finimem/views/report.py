@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
-from finimem.catalogue.ranges import require_in
 from finimem.errors import FinimemError
 from finimem.formats.files import PathLike, check_writable, write_atomically
+from finimem.limits import require_in
 from finimem.loading import Source, load_problem
 from finimem.model.criterion import Average, Criterion, Discounted
 from finimem.model.problem import Problem

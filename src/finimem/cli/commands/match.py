@@ -124,28 +124,19 @@ def _counting(
 
 def _on_given(biases: list[float], given: float | None, block: "Plan") -> Findings:
     from finimem.papers import tanaka_inada as paper
-    from finimem.views.terminal import table
+    from finimem.views.matching import given_view
 
     if given is None:
         return {}, []
     law = paper.block_law(biases, given, block.pairs, block.subblocks)
     limit = [coin + 1 for coin in paper.limiting_coins(biases, given)]
-    named = " and ".join(f"coin {coin}" for coin in limit)
-    note = f"A given coin of bias {given:g} matches {named}."
-    if given not in biases:
-        note = (
-            f"A given coin of bias {given:g} matches none, so no verdict is right. As s grows the "
-            f"rule settles on {named}, which it rejects least often."
-        )
-    rows = ((f"coin {n} ({b:g})", f"{law[n - 1]:.6g}") for n, b in enumerate(biases, 1))
     found = {"bias": given, "matches": given in biases, "verdicts": law, "limit": limit}
-    return {"given": found}, ["", note, table(("verdict", "probability"), rows)]
+    return {"given": found}, given_view(biases, given, law, limit)
 
 
 def _simulated(biases: list[float], block: "Plan", runs: int | None, seed: int) -> Findings:
     from finimem.papers import tanaka_inada as paper
-    from finimem.views.simulations import estimate_text
-    from finimem.views.terminal import table
+    from finimem.views.matching import simulated_table
 
     if runs is None:
         return {}, []
@@ -156,15 +147,7 @@ def _simulated(biases: list[float], block: "Plan", runs: int | None, seed: int) 
         for coin, given in enumerate(biases)
     ]
     errors, stderrs = zip(*estimates, strict=True)
-    rows = (
-        (
-            f"coin {coin}",
-            f"{round(error * runs):,} of {runs:,}",
-            estimate_text(error, stderr) if stderr > 0 else "",
-        )
-        for coin, (error, stderr) in enumerate(estimates, 1)
-    )
-    shown = table(("match", "simulated blocks wrong", "error"), rows)
+    shown = simulated_table(estimates, runs)
     return {"simulated": {"runs": runs, "errors": errors, "stderrs": stderrs}}, ["", shown]
 
 

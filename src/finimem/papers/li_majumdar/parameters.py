@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from finimem.catalogue.ranges import require_in
+from finimem.limits import require_in
 from finimem.model.arrays import Floats, numbers
 
 

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem.catalogue.coins import checked_biases
-from finimem.catalogue.ranges import require_in
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count, require_in, require_within
 from finimem.model.arrays import Floats
 from finimem.model.families import MOST_PAIRS
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from finimem.catalogue.ranges import require_in
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count, require_in, require_within
 from finimem.model.arrays import Bools, Floats
 from finimem.model.families import MOST_PAIRS
 from finimem.papers.tanaka_inada.blocks import (

@@ -7,9 +7,8 @@ from typing import cast, get_args
 
 from finimem.analysis.beliefs import Weighting
 from finimem.analysis.evaluation import evaluate
-from finimem.catalogue.ranges import require_in
 from finimem.errors import unknown_name
-from finimem.limits import require_count
+from finimem.limits import require_count, require_in
 from finimem.loading import load_problem, load_rule
 from finimem.model.clocked import Rule
 from finimem.model.controller import Controller
