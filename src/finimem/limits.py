@@ -28,6 +28,8 @@ SEARCH_VALUES = 100_000_000
 """Values that a search holds: about memory states times actions times problem states."""
 CHAIN_ENTRIES = 300_000_000
 """Transitions of the Markov chain that a problem and a rule make."""
+PAYOFF, TOTAL_PAYOFF = 1e100, 1e305
+"""Of a step, and over a horizon. They leave room in a float for sums and variances."""
 
 
 def require_within(count: int, limit: int, what: str) -> None:

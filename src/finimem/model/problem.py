@@ -20,7 +20,7 @@ from finimem.model.arrays import (
     numbers,
     stochastic,
 )
-from finimem.model.criterion import Criterion
+from finimem.model.criterion import Criterion, Horizon
 from finimem.model.names import Named, Names, Positions
 from finimem.model.payoffs import Payoffs
 
@@ -139,7 +139,7 @@ class Problem(ArrayRecord, Named, Displayed):
         return frozen(still.all(axis=0), np.bool_)
 
     def criterion_or_own(self, criterion: Criterion | None) -> Criterion:
-        """The given criterion, or else the problem's own."""
+        """The given criterion, or else the problem's own, if values under it cannot overflow."""
         chosen = self.criterion if criterion is None else criterion
         if chosen is None:
             raise InputError(
@@ -148,7 +148,19 @@ class Problem(ArrayRecord, Named, Displayed):
             )
         if not isinstance(chosen, Criterion):
             raise InputError(f"criterion is {chosen!r}; expected one like Discounted(0.9)")
+        self._check_scale(chosen)
         return chosen
+
+    def _check_scale(self, criterion: Criterion) -> None:
+        row = int(np.abs(self.reward).argmax())
+        largest = abs(float(self.reward.flat[row]))
+        steps = criterion.steps if isinstance(criterion, Horizon) and criterion.discount == 1 else 1
+        limit = min(limits.PAYOFF, limits.TOTAL_PAYOFF / steps)
+        if largest > limit:
+            raise InputError(
+                f"{self.name}: {self._place('reward', row)} has the size {largest:g}, past the "
+                f"limit of {limit:g} for this criterion ({criterion}); use a larger unit"
+            )
 
     def starting_from(self, belief: ArrayLike) -> Self:
         """The same problem with another prior."""

@@ -75,6 +75,9 @@ def consistency(
     criterion, rule = problem.criterion_or_own(criterion), rule.fitted_to(problem)
     if deterministic and test != "one-step" and not rule.is_deterministic:
         raise InputError("the rule is random, so it cannot be tested among deterministic rules")
+    require_in("effort", effort, 0, np.inf, "()")
+    if time_limit is not None:
+        require_in("the time limit", time_limit, 0, np.inf, "()")
     tie = _largest_tie(problem, criterion, test, tolerance)
     case = _Case(problem, rule, criterion, test, beliefs, tie)
     alternatives = _alternatives(case, memory)
@@ -83,7 +86,6 @@ def consistency(
 
     settings: dict[str, Any] = {"deterministic": deterministic, "seed": seed, "jobs": jobs}
     if time_limit is not None:
-        require_in("the time limit", time_limit, 0, np.inf, "()")
         searches = max(len(case.visits), 1) * (2 if test == "restart" else 1)
         settings["time_limit"] = time_limit / searches
     solver = partial(solve, criterion=case.remaining, bound=False, effort=effort, **settings)
