@@ -16,3 +16,8 @@ def pytest_cmdline_main(config):
     if undecided and not (option.file_or_dir or option.keyword or option.lf or option.usepdb):
         option.numprocesses = min(usable_cores(None), MOST_PROCESSES)
         option.dist = "worksteal"
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test names, on which the processes must agree: a gzip holds the time."""
+    return argname if isinstance(val, bytes) else None
