@@ -4,7 +4,6 @@ import hashlib
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -61,8 +60,10 @@ def _cached(function: Function, **options: Any) -> Function:
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(
         function
     )
-    with suppress(RuntimeError):  # No folder is writable: compile in each process.
+    try:
         compiled.enable_caching()
+    except RuntimeError:  # No folder is writable.
+        _CompileNotice.can_cache = False
     return cast(Function, compiled)
 
 
@@ -100,13 +101,16 @@ class _Stopwatch(event.Listener):  # type: ignore[misc]
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why a first run is slow."""
 
-    given = False
+    given, can_cache = False, True
 
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].__module__.startswith("finimem"):
             self.given = True
-            logging.getLogger("finimem").info(
-                "Compiling finimem's kernels, which takes up to 30 s. Later runs reuse them."
+            logging.getLogger("finimem").warning(
+                "Compiling finimem's kernels, which can take half a minute. %s",
+                "Later runs reuse them."
+                if self.can_cache
+                else "Every run does this until NUMBA_CACHE_DIR names a writable folder.",
             )
 
     def on_end(self, ended: Any) -> None:

@@ -9,9 +9,10 @@ import numpy as np
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats
 
-WINDOW = 12
-HISTORY_ROWS = 2 * WINDOW + 2
-"""Rows of the workspace: changes of the residual, changes of g, and the latest of each."""
+
+def history_rows(window: int) -> int:
+    """Rows of the workspace: changes of the residual, changes of g, and the latest of each."""
+    return 2 * window + 2
 
 
 @subroutine

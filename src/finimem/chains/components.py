@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import accelerate, copy
+from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
 from finimem.chains.elimination import Factors, factorise, substitute
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Floats, Ints, Sparse
+
+_ONE = np.uint64(1)
 
 
 class Effort(NamedTuple):
@@ -31,36 +33,88 @@ def _sweep(pull: Sparse, low: int, given: Floats, x: Floats, transposed: bool) -
     size = len(given)
     for visit in range(size):
         i = size - 1 - visit if transposed else visit
-        total = given[i]
-        for entry in range(np.uint64(pull.starts[low + i]), np.uint64(pull.starts[low + i + 1])):
-            total += pull.weights[entry] * x[np.uint64(pull.columns[entry])]
-        x[low + i] = total
+        entry, end = np.uint64(pull.starts[low + i]), np.uint64(pull.starts[low + i + 1])
+        # Two sums, so that additions overlap. Vector gathers would be slower on such short rows.
+        even, odd = given[i], 0.0
+        while entry + _ONE < end:
+            even += pull.weights[entry] * x[np.uint64(pull.columns[entry])]
+            odd += pull.weights[entry + _ONE] * x[np.uint64(pull.columns[entry + _ONE])]
+            entry += _ONE + _ONE
+        if entry < end:
+            even += pull.weights[entry] * x[np.uint64(pull.columns[entry])]
+        x[low + i] = even + odd
 
 
 @subroutine
 def _iterate(
-    pull: Sparse, low: int, high: int, x: Floats, transposed: bool, effort: Effort, work: Floats
+    matrix: Sparse,
+    pull: Sparse,
+    leak: Floats,
+    low: int,
+    high: int,
+    x: Floats,
+    transposed: bool,
+    effort: Effort,
+    work: Floats,
 ) -> bool:
-    """Accelerated Gauss-Seidel. False if it does not converge."""
+    """Accelerated Gauss-Seidel. False if it does not converge.
+
+    Near discount 1 the slow part is the level of the values, or the total of the visits. Each
+    sweep sets that exactly, by balancing what the component gains against what it loses.
+    """
     size = high - low
-    given, before, current = work[0, :size], work[1, :size], x[low:high]
+    given, lost, current = work[0, :size], work[1, :size], x[low:high]
     copy(given, current)
+    fill(current, 0.0)
+    gains = losses = 0.0
+    for i in range(size):
+        lost[i] = leak[low + i]
+        for entry in range(
+            np.uint64(matrix.starts[low + i]), np.uint64(matrix.starts[low + i + 1])
+        ):
+            j = matrix.columns[entry] - low
+            if j < 0:
+                lost[i] += matrix.weights[entry]
+            elif j < i and not transposed:  # What a sweep takes off a constant.
+                lost[i] += matrix.weights[entry] * lost[np.uint64(j)]
+        losses += lost[i]
+        gains += given[i]
+        if transposed:
+            for entry in range(pull.starts[low + i], pull.starts[low + i + 1]):
+                gains += pull.weights[entry] * x[pull.columns[entry]]
+    # Losses at only a few nodes would make the balance of the visits too noisy to help.
+    balanced = losses**2 > 0.01 * size * dot(lost, lost)
     for count in range(effort.sweeps):
+        before = work[2 + count % 2, :size]
         copy(before, current)
         _sweep(pull, low, given, x, transposed)
-        change = magnitude = 0.0
         # A residual bounds the error in the maximum norm for values, and in the sum for visits.
+        level = change = magnitude = 0.0
         if transposed:
             for i in range(size):
                 change += abs(current[i] - before[i])
                 magnitude += abs(current[i])
         else:
             for i in range(size):
+                level += current[i] - before[i]
+            level /= losses
+            add_scaled(current, -level, lost)
+            for i in range(size):
                 change = max(change, abs(current[i] - before[i]))
-                magnitude = max(magnitude, abs(current[i]))
-        if change <= effort.tolerance * magnitude and np.isfinite(current[0]):
+                magnitude = max(magnitude, abs(current[i] + level))
+        if change <= effort.tolerance * magnitude and np.isfinite(current[0] + level):
+            for i in range(size):
+                current[i] += level
             return True
-        accelerate(work[2:], count, before, current)
+        # Give up early if the residual is far behind the pace that would get there.
+        if count % 32 == 31 and change > 10 * magnitude * effort.tolerance ** (
+            count / effort.sweeps
+        ):
+            break
+        if transposed and balanced:
+            add_scaled(current, gains / dot(current, lost) - 1, current)
+        if count % 2:  # Mixing after every other sweep converges as fast, for half the cost.
+            accelerate(work[4:], count // 2, work[2, :size], current)
     return False
 
 
@@ -95,7 +149,10 @@ def solve_components(
                             x[i] += pull.weights[entry] * x[pull.columns[entry]]
                 substitute(lu, x[low:high], transposed)
             continue
+        if effort.sweeps == 0:
+            return turn
         for index in range(len(unknowns)):
-            if not _iterate(pull, low, high, unknowns[index], transposed, effort, work):
+            x = unknowns[index]
+            if not _iterate(matrix, pull, leak, low, high, x, transposed, effort, work):
                 return turn
     return n_components

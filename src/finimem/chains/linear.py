@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from finimem.chains.acceleration import HISTORY_ROWS
+from finimem.chains.acceleration import history_rows
 from finimem.chains.components import Effort, solve_components
 from finimem.chains.elimination import Factors
 from finimem.chains.graphs import order_components, permute
@@ -18,7 +18,7 @@ LARGEST_ERROR = 1e-9
 _ROUNDING = 2e-15
 
 _SMALL_BUDGET, _SMALL_COMPONENT = 40_000, 96
-_MODEST_BUDGET, _LAST_BUDGET = 300_000_000, 60_000_000_000
+_MODEST_BUDGET, _LAST_BUDGET = 300_000_000, 30_000_000_000
 _FACTOR_ENTRIES = 60_000_000
 
 
@@ -100,7 +100,7 @@ class _Block:
     def solve(self, given: Floats, longest: float) -> Floats:
         solution = self._eliminate(given, _MODEST_BUDGET)
         if solution is None:
-            tolerance = _tolerance(min(longest, self._stay()))
+            tolerance = _tolerance(longest) or _tolerance(self._stay())
             solution = self._iterate(given, self._transposed, tolerance)
         if solution is None:
             solution = self._eliminate(given, _LAST_BUDGET)
@@ -161,7 +161,7 @@ def _tolerance(longest: float) -> float:
 
 def _iteration_room(size: int) -> Floats:
     # A shorter history costs sweeps, but keeps the largest chains within memory.
-    return np.empty((2 + (HISTORY_ROWS if size < 1_000_000 else 10), size))
+    return np.empty((4 + history_rows(10 if size < 1_000_000 else 4), size))
 
 
 def _renumbered(matrix: Sparse, order: Ints) -> Sparse:

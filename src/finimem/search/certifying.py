@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 
+from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.memory import MemoryClass
 from finimem.proofs.proving import prove
@@ -14,7 +15,7 @@ from finimem.search.planning import LEAST_SIDE_WORK, Planner
 from finimem.search.result import Result
 from finimem.search.seeds import rounded
 
-_QUICK_POLLS = 12
+_QUICK_POLLS, _SMALL_CLASS = 12, 2000
 
 
 def solve_with_proof(
@@ -22,13 +23,10 @@ def solve_with_proof(
 ) -> Result:
     """Small classes are proved sooner than searched, so a short proof is tried first."""
     request, problem, budget = planner.request, planner.request.problem, planner.request.budget
-    search = planner.row_search(memory, deterministic)
-    wiring = search.wiring if search else memory.wiring(problem)
-    bound, closed = np.inf, False
+    wiring, bound, closed = memory.wiring(problem), np.inf, False
 
-    def attempt(found: Found, keep_going: Callable[[], bool]) -> Found:
+    def attempt(choices: Floats, keep_going: Callable[[], bool]) -> Found:
         nonlocal bound, closed
-        choices = wiring.choices_of(found.rule) if found.choices is None else found.choices
         proof = prove(
             problem,
             wiring,
@@ -38,25 +36,25 @@ def solve_with_proof(
             keep_going=keep_going,
         )
         bound, closed = min(bound, problem.sign * proof.bound), proof.closed
-        better = scored_in(request, memory, wiring, np.array(proof.choices))
-        return replace(better, starts=found.starts) if better.beats(found) else found
+        return scored_in(request, memory, wiring, np.array(proof.choices))
 
-    if search and deterministic and not seeds:
-        search.run(np.inf, goal=-np.inf)
-        first = scored_in(request, memory, wiring, search.best().choices)
+    if deterministic and not seeds and len(wiring.fixed) <= _SMALL_CLASS:
         polls = count()
         found = attempt(
-            replace(first, starts=search.multistart.starts),
-            lambda: next(polls) < _QUICK_POLLS and budget.before(0.2),
+            wiring.uniform_choices(), lambda: next(polls) < _QUICK_POLLS and budget.before(0.2)
         )
         seeds = [found.rule]
     if closed:
-        planner.ensure_bound(budget.share + LEAST_SIDE_WORK / budget.total_work)
+        budget.allowance = request.effort * LEAST_SIDE_WORK
+        planner.ensure_bound(budget.share + budget.allowance / budget.total_work)
     else:
-        end = budget.share + planner.default_work(memory, deterministic) / budget.total_work
+        budget.allowance = planner.default_work(memory, deterministic)
+        end = budget.share + budget.allowance / budget.total_work
         end = min(end, budget.part(0.25) if budget.time_limit else 0.98)
         found = planner.best_in(memory, deterministic, end, seeds)
-        found = attempt(found, lambda: not budget.stop[0])
+        choices = wiring.choices_of(found.rule) if found.choices is None else found.choices
+        proved = attempt(choices, lambda: not budget.stop[0])
+        found = replace(proved, starts=found.starts) if proved.beats(found) else found
 
     result = planner.result(found, memory)
     if result.bound is not None:

@@ -61,11 +61,11 @@ def solve(
             from finimem.search.unlimited import solve_any
 
             return solve_any(planner, searched, deterministic, prove, seeds)
-        request.budget.allowance = planner.default_work(searched, deterministic)
         if prove:
             from finimem.search.certifying import solve_with_proof
 
             return solve_with_proof(planner, searched, deterministic, seeds)
+        request.budget.allowance = planner.default_work(searched, deterministic)
         return planner.result(planner.best_in(searched, deterministic, 0.98, seeds), searched)
 
     return request.budget.run(search)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from finimem.chains.acceleration import history_rows
 from finimem.chains.linear import strong_components
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
 from finimem.search.beliefs.folding import UNUSED, folded
@@ -152,7 +153,7 @@ class PolicyGraph:
         order, bounds = strong_components(Sparse.adopting(starts, edges, np.empty(0), count))
         rank = np.empty_like(order)
         rank[order] = np.arange(count)
-        room = np.empty((4 + 2 * _WINDOW + 2, self.nodes.starts[count]))
+        room = np.empty((4 + history_rows(_WINDOW), self.nodes.starts[count]))
         tolerance = max(self.setting.precision[0] * (1 - space.discount), 1e-14)
         self.setting.effort[0] += (
             _CALL_WORK

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from finimem import limits
+from finimem.chains.acceleration import history_rows
 from finimem.model.arrays import Bools, Floats, Ints, offsets, spans
 from finimem.model.wiring import Wiring
 from finimem.search.dynamics import HIGH, LOW, OBSERVATION, Dynamics, reward_range
@@ -89,7 +90,7 @@ class Landscape:
             by_choice=np.zeros((CHOICE_VECTORS, self.n_choices)),
             pairs=np.empty((2, PAIRS)),
             levels=np.empty((2, self.layout.island.max() + 1)),
-            history=np.zeros((2 * _WINDOW + 2, size - dense)),
+            history=np.zeros((history_rows(_WINDOW), size - dense)),
             timeline=np.empty((max(steps + 1, n_steps * self.is_exact), size)),
             matrix=np.empty((dense, dense + 1)),
             effort=np.zeros(2),
