@@ -83,6 +83,7 @@ from .search.result import SearchInterrupted as SearchInterrupted
 from .search.solving import solve as solve
 from .studies.consistency import consistency as consistency
 from .studies.consistency_report import Consistency as Consistency
+from .studies.consistency_report import StateVerdict as StateVerdict
 from .studies.frontier import Frontier as Frontier
 from .studies.frontier import frontier as frontier
 from .studies.sweep import sweep as sweep

@@ -15,8 +15,13 @@ from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
-_REORDER = {"reassoc", "contract", "nsz"}
+_OPTIONS = {
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    # Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 def kernel(function: Function) -> Function:
@@ -25,18 +30,19 @@ def kernel(function: Function) -> Function:
     Without allocation Numba needs no reference counts, which would dominate both the
     compilation and the calls between small kernels.
     """
-    return _cached(function, _nrt=False, fastmath=_REORDER)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Like `kernel`, but it may create arrays, and it adds numbers in the order written."""
-    return _cached(function)
+    # Numba files its cache under the qualified name and misses edits to other modules.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # No folder is writable.
+        _CompileNotice.can_cache = False
+    return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
     """Like `kernel`, but only kernels may call it, which makes it quicker to compile."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    compiled = numba.njit(_nrt=False, fastmath=_REORDER, **options)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
     # Numba would compile it anew for each constant that a caller passes.
     specialise = compiled.get_call_template
     compiled.get_call_template = lambda types, keywords: specialise(
@@ -52,19 +58,6 @@ def inlined(function: Function) -> Function:
     one that is used once compiles faster this way.
     """
     return cast(Function, numba.njit(inline="always")(function))
-
-
-def _cached(function: Function, **options: Any) -> Function:
-    # Numba files its cache under the qualified name and misses edits to other modules.
-    function.__qualname__ += "_" + _fingerprint(function.__module__)
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(
-        function
-    )
-    try:
-        compiled.enable_caching()
-    except RuntimeError:  # No folder is writable.
-        _CompileNotice.can_cache = False
-    return cast(Function, compiled)
 
 
 @cache

@@ -19,6 +19,7 @@ _ROUNDING = 2e-15
 
 _SMALL_BUDGET, _SMALL_COMPONENT = 40_000, 96
 _MODEST_BUDGET, _LAST_BUDGET = 300_000_000, 30_000_000_000
+_MODEST_PER_NODE = 20_000
 _FACTOR_ENTRIES = 60_000_000
 
 
@@ -98,7 +99,7 @@ class _Block:
         )
 
     def solve(self, given: Floats, longest: float) -> Floats:
-        solution = self._eliminate(given, _MODEST_BUDGET)
+        solution = self._eliminate(given, max(_MODEST_BUDGET, _MODEST_PER_NODE * self._size))
         if solution is None:
             tolerance = _tolerance(longest) or _tolerance(self._stay())
             solution = self._iterate(given, self._transposed, tolerance)

@@ -97,7 +97,7 @@ class Planner:
         cost = search.multistart.start_cost if search else np.inf
         affordable = share * budget.total_work / cost
         has_graphs = isinstance(memory, Moore | Mealy)
-        if search and (not has_graphs or (affordable > 20 and cost < _QUICK_START)):
+        if search and affordable > 20 and cost < _QUICK_START:
             search.run(budget.part(0.1 if budget.time_limit and has_graphs else 0.25, end), starts)
             starts = []
 
@@ -123,7 +123,8 @@ class Planner:
         else:
             self.ensure_bound(side(0.08))
         assert search is not None
-        if starts or budget.time_limit or not search.multistart.is_tired:
+        eager = budget.time_limit or not search.multistart.is_tired
+        if starts or not search.multistart.elite or (eager and budget.before(end)):
             search.run(end, starts, self._goal)
         best = search.best(min(share, 8 * (budget.spent - spent) / budget.total_work))
         found = scored_in(self.request, memory, search.wiring, best.choices)

@@ -52,7 +52,9 @@ class ClassSearch:
         stop = request.budget.stop
         finalists = [rule.choices for rule in search.elite[: 1 if search.stages.faithful else 4]]
         ridge = False
-        if not self._deterministic:
+        # Even removing dust takes several assessments, which a large class may have no time for.
+        affordable = _FINISHING_COST * search.landscape.assessment_cost < 4 * allowance
+        if not self._deterministic and (affordable or not (request.budget.time_limit or stop[0])):
             polisher = Polisher(search.landscape, search.stages, finalists[0], allowance, stop)
             finalists[0], ridge = polisher.polish(), polisher.ridge
             if not search.stages.faithful and isinstance(request.criterion, Horizon):

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,10 +11,8 @@ from finimem.cli.output import progress_bar, show, show_json
 @app.command()
 def frontier(
     problem: options.ProblemArgument,
-    up_to: Annotated[int, typer.Option(help="The largest number of states.")] = 8,
-    family: Annotated[
-        Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
-    ] = "moore",
+    up_to: options.UpTo = 8,
+    family: options.Family = "moore",
     deterministic: options.Deterministic = False,
     within: Annotated[
         float,

@@ -34,7 +34,7 @@ class GraphSearch:
     ) -> None:
         self._budget, self._faithful, self._width = budget, faithful, problem.n_observations
         space = space_of(problem, discount)
-        ceiling, work = informed_bound(problem, space.dynamics, discount, 0.01 * budget.total_work)
+        ceiling, work = informed_bound(problem, space.dynamics, discount, 0.02 * budget.total_work)
         growing, bounding = np.random.default_rng(seed).spawn(2)
         self._setting = Setting(space, ceiling, budget.pause, budget.stop, growing)
         self._whole = replace(self._setting, space=undivided(space))
@@ -164,7 +164,7 @@ class GraphSearch:
         budget, rng = self._budget, self._setting.rng
         self.grow(budget.part(0.8, end), size, persistent=budget.time_limit is not None)
         budget.pause_at(end)
-        self._setting.precision[0] = 1e-6
+        self._setting.precision[0] = np.clip(self._setting.precision[0] / 10, 1e-6, 1e-4)
         current, rounds, idle, record = None, 0, 0, -np.inf
         while current is None or (
             budget.before(end) and (budget.time_limit or idle < 3 * _PATIENCE)

@@ -42,7 +42,7 @@ def grown(graph: PolicyGraph, leads: Points | None) -> PolicyGraph:
     graph = enriched(graph, leads)
     graph.converge(3, spares=True)
     gain = graph.score - before
-    graph.setting.precision[0] = np.clip(0.01 * gain / graph.scale, 1e-7, 1e-3)
+    graph.setting.precision[0] = np.clip(0.01 * gain / graph.scale, 1e-7, 1e-2)
     allowed = _THRIFT * gain + 1e-10 * graph.scale
     return thinned(graph, allowed, graph.score - 2 * allowed, _useful_spares(graph)) or graph
 

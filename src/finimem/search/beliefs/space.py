@@ -24,6 +24,7 @@ from finimem.search.dynamics import (
     push_forward,
 )
 
+_MOST_EDGES = 5_000_000
 TARGET = 4
 """`Space.links` has the columns of `Dynamics.signals`, and then the block that follows."""
 
@@ -71,9 +72,11 @@ def space_of(problem: Problem, discount: float) -> Space:
         source, state = np.append(source, np.full(len(support), origin)), np.append(state, support)
     link_starts, links = _links(problem, dynamics, block, source, state, len(low))
     widest = max(int(np.diff(link_starts).max()), 1)
-    return Space(
+    space = Space(
         dynamics, discount, low, high, link_starts, links, origin, len(starting) > 1, widest
     )
+    # Every node has room for the most links, which a start spread over many blocks makes huge.
+    return undivided(space) if len(link_starts) * widest > _MOST_EDGES else space
 
 
 def undivided(space: Space) -> Space:

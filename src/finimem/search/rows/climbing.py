@@ -72,6 +72,12 @@ def _negligible(plan: Plan, value: float) -> float:
 
 
 @subroutine
+def _final_reduction(plan: Plan, stop: Bools) -> float:
+    """Out of time, a rough value is enough to rank a rule."""
+    return 0.01 if stop[0] else max(plan.tolerance, PRECISE)
+
+
+@subroutine
 def _normalise(row: Floats) -> None:
     total = 0.0
     for k in range(len(row)):
@@ -177,7 +183,7 @@ def _switch(
         _select(choices, rows[row, 0], rows[row, 1], choices)
     best, trials = -np.inf, 0
     while True:
-        value = assess(dynamics, layout, objective, choices, max(plan.tolerance, PRECISE), work)
+        value = assess(dynamics, layout, objective, choices, _final_reduction(plan, stop), work)
         if value > best + 1e-3 * _negligible(plan, value):
             best = value
             copy(promise, work.advantage)
@@ -214,7 +220,7 @@ def _refine(
     """L-BFGS on the logarithms of the probabilities in use, scaled by their spreads."""
     vectors, rows = work.by_choice, layout.free_rows
     gradient, direction, scale, kept = vectors[0], vectors[1], vectors[2], vectors[3]
-    reduction = max(plan.tolerance, PRECISE)
+    reduction = _final_reduction(plan, stop)
     value = assess(dynamics, layout, objective, choices, reduction, work)
     fill(gradient, 0.0)
     fill(scale, 0.0)
