@@ -11,7 +11,7 @@ from finimem.chains.graphs import order_components, permute
 from finimem.errors import NotConvergedError
 from finimem.model.arrays import Floats, Ints, Sparse
 
-TARGET_ERROR = 1e-11
+TARGET_ERROR = 1e-10
 """The error that an iteration aims for, as a share of the largest value."""
 LARGEST_ERROR = 1e-9
 """The error that it must prove, where rounding keeps it from the target."""
@@ -161,8 +161,8 @@ def _tolerance(longest: float) -> float:
 
 
 def _iteration_room(size: int) -> Floats:
-    # A shorter history costs sweeps, but keeps the largest chains within memory.
-    return np.empty((4 + history_rows(10 if size < 1_000_000 else 4), size))
+    # A shorter history costs sweeps, but on large chains its own arithmetic costs more.
+    return np.empty((4 + history_rows(10 if size < 50_000 else 5), size))
 
 
 def _renumbered(matrix: Sparse, order: Ints) -> Sparse:

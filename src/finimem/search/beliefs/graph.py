@@ -66,6 +66,7 @@ class PolicyGraph:
 
     Attributes:
         score: The value from the start, as something to maximise.
+        doubt: How far the score may be out.
         weights: The discounted visits to each node.
     """
 
@@ -81,7 +82,7 @@ class PolicyGraph:
     ) -> None:
         """`values` is a first guess. There is room to add `spare` nodes."""
         self.setting, self.root, space = setting, root, setting.space
-        self.score, self.weights = -np.inf, np.zeros(len(block))
+        self.score, self.doubt, self.weights = -np.inf, 0.0, np.zeros(len(block))
         sizes, count = space.high - space.low, len(block)
         starts = offsets(sizes[block])
         width = max(len(space.dynamics.start), space.widest)
@@ -180,6 +181,7 @@ class PolicyGraph:
         cells = spans(nodes.action[visited] * n_states + space.low[nodes.block[visited]], sizes)
         paid = space.dynamics.reward.ravel()[cells] * mass[spans(starts[visited], sizes)]
         self.score = float(paid.sum())
+        self.doubt = float(self.setting.precision[0]) * abs(self.score)
 
     @property
     def start(self) -> Floats:
@@ -288,7 +290,7 @@ class PolicyGraph:
         graph.nodes.mass[: len(cells)] = nodes.mass[cells]
         graph.nodes.hits[: len(chosen)] = nodes.hits[chosen]
         graph.nodes.anchor[:] = position[nodes.anchor]
-        graph.score = self.score
+        graph.score, graph.doubt = self.score, self.doubt
         graph.weights = np.pad(self.weights, (0, count - len(self.weights)))[chosen]
         self.setting.effort[0] += 3 * _CALL_WORK + 6 * len(cells)
         return graph
@@ -308,7 +310,10 @@ class PolicyGraph:
             flows[node, column] > 0, following, UNUSED
         )
         self.setting.effort[0] += 3 * _CALL_WORK + 10 * len(visited) ** 2
-        return Automaton(*folded(action, successor, int(position[self.root])), self.score)
+        # Scores of different precision compete, so each counts only for what is sure.
+        return Automaton(
+            *folded(action, successor, int(position[self.root])), self.score - self.doubt
+        )
 
 
 def _links_of(space: Space, block: Ints, action: Ints) -> tuple[Ints, Ints, Ints]:

@@ -40,6 +40,7 @@ class GraphSearch:
         self._whole = replace(self._setting, space=undivided(space))
         self._upper = UpperBound(self._setting, bounding)
         self.graph = self._guide = PolicyGraph.blind(self._setting)
+        self._verified: PolicyGraph | None = None
         self._best: dict[int, Automaton] = {}
         self.rounds = self._idle = 0
         self._round_share = self._bound_work = 0.0
@@ -53,7 +54,14 @@ class GraphSearch:
 
     @property
     def is_closed(self) -> bool:
-        return self.bound - self.graph.score <= CLOSED * self.graph.scale
+        """Whether the bound meets the graph's score, which is made precise to find out."""
+        graph, precision = self.graph, self._setting.precision
+        if self.bound - graph.score > CLOSED * graph.scale:
+            return False
+        if graph is not self._verified:
+            precision[0], self._verified = CLOSED / 100, graph
+            graph.reweigh()
+        return self.bound - graph.score <= CLOSED * graph.scale
 
     def best_within(self, size: int) -> Automaton:
         fitting = [automaton for own, automaton in sorted(self._best.items()) if own <= size]
@@ -100,7 +108,8 @@ class GraphSearch:
             if not budget.stop[0] or larger.score > graph.score:
                 self.graph = larger
                 self._guide = larger if on_blocks else self._guide
-            work = self._charge(self.graph.score if ample == np.inf else -np.inf)
+            sure = self.graph.score - self.graph.doubt
+            work = self._charge(sure if ample == np.inf else -np.inf)
             self._round_share = budget.share - began
             self._tighten_once(work * (_BOUND_PER_IDLING if self._idle > 5 else _BOUND_PER_GROWTH))
 
@@ -186,7 +195,8 @@ class GraphSearch:
             rounds, idle = rounds + 1, 0 if score > record + 1e-6 * graph.scale else idle + 1
             record = score
             self._charge(score)
-            if score >= self.graph.score - CLOSED * graph.scale and (
+            self._setting.precision[0] = 1e-6
+            if score >= self.graph.score - 2e-6 * graph.scale and (
                 self._idle > _PATIENCE or self.is_closed
             ):
                 break
@@ -198,8 +208,6 @@ class GraphSearch:
         self._setting.precision[0] = np.clip(tolerance / 100, 1e-9, 1e-6)
         graph = self.graph.kept(np.empty(0, np.int64))
         graph.reweigh()
-        # Earlier scores are too rough to compare at this tolerance.
-        self._best = {1: self._best[1]}
         automaton = self._note(graph)
 
         def floor() -> float:
@@ -221,7 +229,7 @@ class GraphSearch:
             trial = self._shrunk(trial, max(wanted, 1), 0.5 * (failures > 3))
             trial.converge(5)
             automaton = self._note(trial)
-            if automaton.size < size and trial.score >= floor():
+            if automaton.size < size and automaton.score >= floor():
                 graph, size, failures = trial, automaton.size, 0
             else:
                 step, failures = step / 2, failures + 1
