@@ -78,7 +78,8 @@ def scipy_best(system, reward, start):
 
 
 def compare(problem, size, seed):
-    """The joint states that occur, then seconds for finimem and for SciPy on all and on those."""
+    """The joint states that occur, then seconds: for finimem, for SciPy on all joint states and
+    on those that occur, and for finimem at a discount near 1."""
     action, successor = random_graph(problem, size, seed)
     rule = fm.controller_from_graph(action, successor, problem.actions, problem.observations)
     ours, value = fastest(lambda: fm.evaluate(problem, rule).value)
@@ -88,7 +89,8 @@ def compare(problem, size, seed):
     chain = fm.joint_chain(problem, rule)
     kept = chain.memory * problem.n_states + chain.state
     part = scipy_best(system[kept][:, kept], reward[kept], start[kept])[0]
-    return chain.size, ours, whole, part
+    patient = fastest(lambda: fm.evaluate(problem, rule, fm.Discounted(0.99999)))[0]
+    return chain.size, ours, whole, part, patient
 
 
 def million_states(path):
@@ -113,11 +115,8 @@ def main():
         problem = fm.load_problem(folder / name)
         for size in sizes:
             runs = np.array([compare(problem, size, seed) for seed in range(SEEDS)])
-            occur, ours, whole, _ = np.median(runs, axis=0)
-            ratios = runs[:, 2:] / runs[:, 1:2]
-            graph = (*random_graph(problem, size, 0), problem.actions, problem.observations)
-            rule, patient = fm.controller_from_graph(*graph), fm.Discounted(0.99999)
-            slow = fastest(lambda p=problem, r=rule, c=patient: fm.evaluate(p, r, c))[0]
+            occur, ours, whole, _, slow = np.median(runs, axis=0)
+            ratios = runs[:, 2:4] / runs[:, 1:2]
             print(
                 f"| {name.split('.')[0]} | {size * problem.n_states:,} | {occur:,.0f} "
                 f"| {1e3 * ours:.2f} | {1e3 * whole:.2f} "

@@ -21,6 +21,8 @@ from finimem.model.problem import Problem
 _LINE = re.compile(r"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}) - \S+ - (.*)$", re.MULTILINE)
 _VALUE = re.compile(r"(?:opt = |double-checking specification satisfiability:.*: )(-?\d\S*)")
 _PRINTED_PRECISION = 1e-4
+_GRACE = 45
+"""Seconds for loading, after which PAYNT is stopped: it can overrun its own limit by minutes."""
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,19 @@ def _run(problem: Problem, options: list[str], size: int, timeout: int) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         # PAYNT refuses many public files as they stand.
         write_pomdp(problem, Path(folder, "model.pomdp"), portable=True)
-        command = [os.environ["PAYNT_PYTHON"], "-m", "paynt", folder, "--sketch", "model.pomdp"]
+        command = [os.environ["PAYNT_PYTHON"], "-um", "paynt", folder, "--sketch", "model.pomdp"]
         cpu_before, began = _children_cpu_seconds(), time.perf_counter()
-        log = subprocess.run(
-            [*command, *options, "--timeout", str(timeout)],
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ).stdout
+        with Path(folder, "log").open("w+") as output:
+            arguments = [*command, *options, "--timeout", str(timeout)]
+            try:
+                subprocess.run(
+                    arguments, cwd=folder, stdout=output, stderr=output, timeout=timeout + _GRACE
+                )
+            except subprocess.TimeoutExpired:
+                output.seek(0, os.SEEK_END)
+                output.write("\ntime limit reached\nexplored: 0 %\n")
+            output.seek(0)
+            log = output.read()
         seconds, cpu_seconds = time.perf_counter() - began, _children_cpu_seconds() - cpu_before
     explored = re.findall(r"^explored: (\d+) %", log, re.MULTILINE)
     if not explored:

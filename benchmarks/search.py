@@ -99,7 +99,10 @@ def seconds_text(seconds):
 
 
 def beside_paynt(names):
-    """PAYNT logs every 3 s, so it is given the earliest time at which it can have had its value."""
+    """PAYNT logs every 3 s, so it is given the earliest time at which it can have had its value.
+
+    Where that is 0, the race counts as a draw.
+    """
     heading(
         *("model", "PAYNT", "states", "its seconds", "finimem", "seconds to PAYNT's"),
         *("times sooner", "best known of PAYNT", "seconds to that", "with a hundredth of the time"),
@@ -109,8 +112,7 @@ def beside_paynt(names):
         problem, (known, size, seconds) = model(name), BASELINES[name].paynt
         peer = paynt.growing_memory(problem, 30).improvements[-1]
         result, ours = raced(problem, fm.Mealy(peer.size), peer.value, deterministic=True)
-        theirs = peer.earliest or peer.latest
-        ratios.append(theirs / ours if ours else 0)
+        ratios.append(max(peer.earliest / ours, 1) if ours else 0)
         to_known = raced(problem, fm.Mealy(size), known, deterministic=True)[1]
         limit = max(seconds / 100, 0.1)
         brief = fm.solve(problem, fm.Mealy(size), deterministic=True, jobs=1, time_limit=limit)
@@ -178,7 +180,7 @@ def average(_):
         for p in biases:
             results = [fm.solve(build(p), fm.Moore(size), jobs=1) for size in sizes]
             row(
-                f"{build(p).name} {p[0]:.4g}/{p[1]:.4g}",
+                f"{build.__name__.replace('_', '-')} {p[0]:.4g}/{p[1]:.4g}",
                 f"2 to {sizes[-1]}",
                 f"{max(supremum(p, r.memory_states) - r.value for r in results):.1e}",
                 f"{max(result.mixing_time for result in results):.1e}",

@@ -38,7 +38,7 @@ class Setting:
     stop: Bools
     rng: np.random.Generator
     effort: Floats = field(default_factory=lambda: np.zeros(1))
-    precision: Floats = field(default_factory=lambda: np.full(1, 1e-3))
+    precision: Floats = field(default_factory=lambda: np.full(1, 1e-6))
 
 
 class Automaton(NamedTuple):

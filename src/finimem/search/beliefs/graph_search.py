@@ -46,6 +46,7 @@ class GraphSearch:
         self._round_share = self._bound_work = 0.0
         self._setting.effort[0] += work
         self._note(self.graph)
+        self._setting.precision[0] = 1e-3  # The first rounds gain far more than that.
 
     @property
     def bound(self) -> float:
