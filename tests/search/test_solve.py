@@ -51,6 +51,11 @@ def test_proposition_1_holds_in_all_four_regions():
     assert min(map(regions.count, (1, 2, 3, 4))) >= 5
 
 
+def test_a_long_flat_ridge_gives_the_same_member():
+    result = quick(fm.safe_risky(0.4644231525159251, 0.536500649129899, 0.999), "window:1")
+    assert result.choices["safe:none"] == {"safe": 1}
+
+
 def test_a_ridge_is_reported_only_where_there_is_one():
     assert quick(fm.safe_risky(0.5), "window:1").ridge
     assert not quick(fm.safe_risky(0.35), "window:1").ridge

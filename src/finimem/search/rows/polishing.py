@@ -143,7 +143,13 @@ class Polisher:
         trial, visible = self._landscape.normalised(weights), self.choices[option] > _VISIBLE
         if self._accept(trial, self._tie):
             return
-        trial = self.refitted(trial, self._objective, movable)
+        # The far end of a ridge can take several climbs to reach.
+        shortfall = self.score - self._score(trial)
+        while shortfall > self._tie and self._left():
+            trial = self.refitted(trial, self._objective, movable)
+            before, shortfall = shortfall, self.score - self._score(trial)
+            if shortfall > 0.99 * before:
+                break
         trial = self._dusted(trial, 1e-5 * self._objective.leak)
         simpler = np.count_nonzero(trial % 1) <= np.count_nonzero(self.choices % 1)
         if trial[option] == 0 and simpler and self._accept(trial, self._tie):
