@@ -51,3 +51,11 @@ def test_every_kind_of_result_shows_its_figures():
         assert text in Page(html(thing)).texts
     with pytest.raises(TypeError, match="no display for int"):
         html(3)
+
+
+def test_results_show_themselves_in_a_notebook():
+    problem = fm.safe_risky()
+    result = fm.solve(problem, "window:1", bound=False)
+    verdicts = fm.consistency(problem, result.controller)
+    for thing in (problem, result, result.controller, verdicts):
+        assert "risky" in thing._repr_html_()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from finimem.analysis.beliefs import Weighting
+from finimem.display import Displayed
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 
@@ -41,7 +42,7 @@ class StateVerdict:
 
 
 @dataclass(frozen=True)
-class Consistency:
+class Consistency(Displayed):
     """Whether a rule's owner would stick to it.
 
     Attributes:
