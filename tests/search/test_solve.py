@@ -205,3 +205,8 @@ def test_degenerate_problems(memory, discount):
 def test_bad_requests_name_the_cause(settings, message):
     with pytest.raises(fm.InputError, match=message):
         fm.solve(fm.safe_risky(), **{"memory": "window:1"} | settings)
+
+
+def test_a_rule_that_pays_only_with_many_states_is_found():
+    problem = fm.safe_risky(0.05, 0.7, 0.99)
+    assert all(quick(problem, "moore:13", seed=seed).value > 0.24 for seed in range(3))

@@ -97,7 +97,9 @@ class GraphSearch:
             full = (
                 len(graph.visited) > _MOST_NODES or graph.nodes.starts[graph.count] > _MOST_VALUES
             )
-            bored = not persistent and self._idle > max(_PATIENCE, self.rounds // 2)
+            # A plan that pays only as a whole takes many rounds to assemble, with no gain between.
+            hopeful = self.bound - graph.score > graph.scale
+            bored = not (persistent or hopeful) and self._idle > max(_PATIENCE, self.rounds // 2)
             if full or bored or (self.rounds and began + 1.5 * self._round_share > end):
                 return
             if len(graph.visited) > ample and self._note(graph).size > ample:
