@@ -58,7 +58,7 @@ def write_rule(states):
     rng = np.random.default_rng(states)
     action, successor = rng.integers(2, size=states), rng.integers(states, size=(states, 2))
     graph = fm.controller_from_graph(action, successor, ["0", "1"], ["empty", "busy"])
-    fm.save_controller(graph, f"{states}.json")
+    fm.save_rule(graph, f"{states}.json")
 
 
 def write_observations(steps):

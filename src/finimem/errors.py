@@ -1,6 +1,7 @@
 """The errors that finimem raises on purpose."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import partial, reduce
 from importlib.util import find_spec
@@ -17,6 +18,15 @@ class InputError(FinimemError, ValueError):
 
 class NotConvergedError(FinimemError, ArithmeticError):
     """A computation could not reach its stated accuracy within its limits."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` before the message of an `InputError` that is raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 _NAMES_LISTED = 12

@@ -8,6 +8,7 @@ from numbers import Integral
 from finimem.errors import InputError
 
 STATES = 2_000_000
+"""Of a problem, or of a rule in a file."""
 ACTIONS = 100_000
 OBSERVATIONS = 1_000_000
 STATE_ACTION_PAIRS = 20_000_000
@@ -15,6 +16,10 @@ TABLE_ENTRIES = 50_000_000
 """Non-zero probabilities in one table of a problem or a controller."""
 FILE_BYTES = 256 * 2**20
 """Size of an input file, after decompression."""
+CLASS_FILE_BYTES = 4 * 2**20
+"""Less, because TOML is read at only a few megabytes a second."""
+FILE_ENTRIES = 15_000_000
+"""T, O and R entries in a `.pomdp` file. Each takes some 200 bytes to read, however short it is."""
 MEMORY_STATES = 10_000
 """N in `moore:N` and `mealy:N`."""
 FRONTIER_SIZES = 200

@@ -1,22 +1,22 @@
 """Problems and rules from the text that names them: a file, or a catalogue entry."""
 
-import os
 import re
 from pathlib import Path
 
 from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
 from finimem.errors import InputError, unknown_name
-from finimem.formats.clocked_file import read_rule
-from finimem.formats.files import exists, suffix_of
+from finimem.formats.files import PathLike, exists, suffix_of
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
+from finimem.formats.rule_file import read_rule
 from finimem.model.clocked import ClockedRule, Rule
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 
-Source = str | os.PathLike[str]
+Source = PathLike
+"""A file's path, or the text of a catalogue entry."""
 
 
 def load_problem(source: Source) -> Problem:
@@ -24,7 +24,7 @@ def load_problem(source: Source) -> Problem:
     if _is_entry("problem", source):
         problem: Problem = build_entry("problem", str(source))
         return problem
-    return read_pomdp(Path(source))
+    return read_pomdp(source)
 
 
 def load_rule(
@@ -47,24 +47,24 @@ def load_rule(
     if _is_entry("rule", source):
         rule = build_entry("rule", str(source), problem)
     elif suffix_of(source) == ".pg":
-        rule = graph = read_policy_graph(Path(source), problem)
+        rule = graph = read_policy_graph(source, problem)
         if problem is not None and start_node is None:
             return best_started(problem, graph.fitted_to(problem), criterion)
     else:
-        rule = read_rule(Path(source))
+        rule = read_rule(source)
     if problem is not None:
         rule = rule.fitted_to(problem)
     return rule if start_node is None else rule.starting_at(start_node)
 
 
-def load_unclocked(
+def load_controller(
     source: Source,
     problem: Problem | None = None,
     criterion: Criterion | None = None,
     *,
     start_node: int | None = None,
 ) -> Controller:
-    """Like `load_rule`, for a task that a clocked rule cannot serve."""
+    """Like `load_rule`, but a clocked rule is refused."""
     rule = load_rule(source, problem, criterion, start_node=start_node)
     if isinstance(rule, ClockedRule):
         raise InputError(

@@ -12,7 +12,7 @@ from finimem.catalogue import bandit_rules, guessing_rules
 from finimem.catalogue.bounds import cover_hellman_value, hellman_cover_bound
 from finimem.catalogue.coins import bandit, coin_test, two_armed
 from finimem.catalogue.registry import entries
-from finimem.formats import clocked_file
+from finimem.formats import rule_file
 from finimem.model.clocked import ClockedRule
 from finimem.model.running import start
 from finimem.model.schedules import Repeat, length
@@ -307,7 +307,7 @@ def test_bandit_rules_fit_a_file_with_counted_names(name, tmp_path):
 @pytest.mark.parametrize("name", [*BANDIT_RULES, *TESTS, "tanaka-inada", "discordant-pairs"])
 def test_every_rule_saves_and_runs_without_a_problem(name):
     rule = fm.load_rule(name)
-    assert clocked_file.loads(clocked_file.dumps(rule)) == rule
+    assert rule_file.loads(rule_file.dumps(rule)) == rule
     running = start(rule, seed=0)
     for observation in rule.observations * 20:
         assert running.act() in rule.actions

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import finimem as fm
-from finimem.formats.controller_file import load_controller, save_controller
+from finimem import load_controller, save_rule
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,7 @@ def test_npz_follows_the_order_of_the_problem(cli):
         act={"s": "risky"},
         update={("s", "minus"): "s"},
     )
-    save_controller(rule, "rule.json")
+    save_rule(rule, "rule.json")
     cli("export", "rule.json", "--problem", "safe-risky", "--out", "out.npz")
     with np.load("out.npz") as arrays:
         assert arrays["act"].tolist() == [[0, 1]]
@@ -50,7 +50,7 @@ def test_npz_follows_the_order_of_the_problem(cli):
 
 
 def test_a_saved_rule_for_a_problem_without_names_needs_no_problem(cli):
-    save_controller(fm.controller_from_graph([0], [[0]], ["0"], ["0"]), "rule.json")
+    save_rule(fm.controller_from_graph([0], [[0]], ["0"], ["0"]), "rule.json")
     assert cli("export", "rule.json", "--out", "out.npz").code == 0
 
 

@@ -15,7 +15,7 @@ import pytest
 from oracles import random_controller, random_problem
 
 import finimem as fm
-from finimem.formats.controller_file import load_controller
+from finimem import load_controller
 from finimem.formats.exports import export
 
 NAMES = (

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from finimem import InputError, limits
+from finimem import InputError
 from finimem.formats.files import check_writable, read_bytes, write_atomically
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
@@ -88,10 +88,9 @@ def test_unreadable_files_are_named(tmp_path, data):
 
 
 @pytest.mark.parametrize("name", ["file", "file.gz"])
-def test_size_limit(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(limits, "FILE_BYTES", 200_000)
+def test_size_limit(tmp_path, name):
     write_atomically(tmp_path / name, bytes(200_000))
-    assert len(read_bytes(tmp_path / name)) == 200_000
+    assert len(read_bytes(tmp_path / name, 200_000)) == 200_000
     write_atomically(tmp_path / name, bytes(200_001))
     with pytest.raises(InputError, match="past the limit of 200,000"):
-        read_bytes(tmp_path / name)
+        read_bytes(tmp_path / name, 200_000)

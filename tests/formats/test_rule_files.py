@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from oracles import random_controller, random_problem
 
 import finimem as fm
-from finimem.formats.controller_file import dumps, load_controller, loads, save_controller
-from finimem.formats.json_files import declared_format
 from finimem.formats.policy_graph import read_policy_graph, write_policy_graph
+from finimem.formats.rule_file import dumps, loads
 
 TYPED = """{
   "format": "finimem-controller", "version": 1,
@@ -25,7 +24,7 @@ TYPED = """{
 }"""
 
 
-def test_a_typed_file_means_what_it_says():
+def test_a_typed_file_means_what_it_says(tmp_path):
     moves = {
         ("calm", "stay", "win"): "calm",
         ("calm", "stay", "loss"): {"calm": 0.75, "é": 0.25},
@@ -37,9 +36,9 @@ def test_a_typed_file_means_what_it_says():
         act={"calm": "stay", "é": {"stay": 0.5, "go": 0.5}},
         update=lambda *key: moves.get(key),
     )
-    assert loads(TYPED) == loads(TYPED.replace("\n", "\r\n").encode("utf-8-sig")) == expected
+    (tmp_path / "rule.json").write_text(TYPED, "utf-8-sig", newline="\r\n")
+    assert loads(TYPED) == fm.load_rule(tmp_path / "rule.json") == expected
     assert loads(dumps(expected)) == expected
-    assert declared_format(TYPED, "file") == "finimem-controller"
 
 
 @settings(max_examples=60)
@@ -62,8 +61,8 @@ def test_round_trip_is_exact(seed, names, extras):
 
 def test_saving_and_loading(tmp_path):
     rule = loads(TYPED.replace("0.75", "1").replace("0.25", "1e-300"))
-    save_controller(rule, tmp_path / "rule.json")
-    assert load_controller(tmp_path / "rule.json") == rule
+    fm.save_rule(rule, tmp_path / "rule.json")
+    assert fm.load_controller(tmp_path / "rule.json") == rule
     assert rule.update.weights.min() == 1e-300
 
 
@@ -155,11 +154,11 @@ def test_policy_graph_takes_the_names_and_sizes_of_a_problem(tmp_path):
     ("text", "message"),
     [
         ("\n", "no nodes"),
-        ("0 0", "line 1: expected a node, its action"),
-        ("0 0 0 0", "line 1: 2 successors; expected 3"),
+        ("0 0", "line 1, column 1: expected a node, its action"),
+        ("0 0 0 0", "line 1, column 1: 2 successors; expected 3"),
         ("0 2 0 0 0", r"action 2 is not in 0\.\.1"),
         ("0 0 0 0 1", "successor 1 .* converged"),
-        ("0 0 0 0 0\n0 0 0 0 0", "line 2: node 0 is given twice"),
+        ("0 0 0 0 0\n0 0 0 0 0", "line 2, column 1: node 0 is given twice"),
         ("1 0 0 0 0", r"node 1 is not in 0\.\.0"),
         ("0 - 0 0 0", "expected an action number, found '-'"),
         ("0 0 -1 0 0", "found '-1'"),

@@ -12,8 +12,8 @@ from finimem.analysis.evaluation import evaluate_after, evaluate_hypotheses
 from finimem.analysis.simulation import simulate
 from finimem.catalogue.coins import coin_test
 from finimem.chains import timelines
-from finimem.formats.clocked_file import dumps, loads, save_rule
-from finimem.loading import load_unclocked
+from finimem.formats.rule_file import dumps, loads, save_rule
+from finimem.loading import load_controller
 from finimem.model.clocked import ClockedRule
 from finimem.model.schedules import Clock, Repeat, length
 
@@ -142,7 +142,7 @@ def test_counts_of_any_size_survive_the_file(tmp_path):
     assert fm.load_rule(tmp_path / "rule.json") == rule
     assert fm.load_rule(f"{tmp_path}/rule.json#b") == tables["b"]
     with pytest.raises(fm.InputError, match="is a clocked rule"):
-        load_unclocked(tmp_path / "rule.json")
+        load_controller(tmp_path / "rule.json")
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import finimem as fm
-from finimem.formats.controller_file import save_controller
 from finimem.formats.pomdp import write_pomdp
+from finimem.formats.rule_file import save_rule
 from finimem.papers.li_majumdar import is_time_consistent, optimum
 from finimem.studies.sweep import sweep
 
@@ -118,10 +118,10 @@ def test_another_sweep_is_refused_unless_told_to_overwrite(tmp_path, other):
 
 def test_a_changed_input_file_makes_another_sweep(tmp_path):
     settings = {"out": tmp_path / "out.csv", "rules": tmp_path / "rule.json", "vary": {}}
-    save_controller(fm.load_rule("recall"), tmp_path / "rule.json")
+    save_rule(fm.load_rule("recall"), tmp_path / "rule.json")
     small(**settings)
     assert small(**settings).resumed == 1
-    save_controller(fm.load_rule("recall:minus=1"), tmp_path / "rule.json")
+    save_rule(fm.load_rule("recall:minus=1"), tmp_path / "rule.json")
     with pytest.raises(fm.InputError, match="other settings or files"):
         small(**settings)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from finimem.errors import InputError, unknown_name
 from finimem.formats.c_header import write_c_header
-from finimem.formats.clocked_file import save_rule
 from finimem.formats.files import PathLike, suffix_of
 from finimem.formats.npz import write_npz
 from finimem.formats.policy_graph import write_policy_graph
 from finimem.formats.python_module import write_python_module
+from finimem.formats.rule_file import save_rule
 from finimem.model.clocked import Rule
 from finimem.model.controller import Controller
 

@@ -1,6 +1,7 @@
 """Reading and writing whole files. Every reader and writer goes through here."""
 
 import gzip
+import io
 import os
 import secrets
 import shutil
@@ -24,32 +25,36 @@ def suffix_of(path: PathLike) -> str:
 
 def exists(path: PathLike) -> bool:
     """Whether something is there. A path that cannot be looked at is refused."""
-    with _reported(path, "open"):
+    with reported(path, "open"):
         return Path(path).exists()
 
 
-def read_bytes(path: PathLike) -> bytes:
+def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
     """A file's contents, unpacked if its name ends in `.gz`."""
-    blocks: list[bytes] = []
-    with _reported(path, "read"):
-        limits.require_within(Path(path).stat().st_size, limits.FILE_BYTES, f"{path}: bytes")
+    contents = io.BytesIO()
+    with reported(path, "read"):
+        limits.require_within(Path(path).stat().st_size, limit, f"{path}: bytes")
         with gzip.open(path) if _is_packed(path) else Path(path).open("rb") as file:
-            while block := file.read(_BLOCK_BYTES):
-                if len(blocks) * _BLOCK_BYTES + len(block) > limits.FILE_BYTES:
-                    raise InputError(
-                        f"{path}: its contents are past the limit of {limits.FILE_BYTES:,} bytes"
-                    )
-                blocks.append(block)
-    return b"".join(blocks)
+            while contents.write(file.read(_BLOCK_BYTES)):
+                if contents.tell() > limit:
+                    raise InputError(f"{path}: its contents are past the limit of {limit:,} bytes")
+    return contents.getvalue()
 
 
-def as_text(data: bytes, place: PathLike) -> str:
-    """UTF-8 as text, without a byte-order mark."""
+def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
+    """A UTF-8 file as text, without a byte-order mark."""
     try:
-        return data.decode("utf-8-sig")
+        return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{place}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        place = place_after(error.object[: error.start].decode(), path)
+        raise InputError(f"{place}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def place_after(text: str, source: PathLike) -> str:
+    """The file, line and column of whatever follows the first `text` of a file."""
+    line = text.count("\n") + text.count("\r") - text.count("\r\n") + 1
+    column = len(text) - max(text.rfind("\n"), text.rfind("\r"))
+    return f"{source}, line {line}, column {column}"
 
 
 def write_atomically(path: PathLike, data: bytes | str) -> None:
@@ -60,7 +65,7 @@ def write_atomically(path: PathLike, data: bytes | str) -> None:
     content = data.encode() if isinstance(data, str) else data
     if _is_packed(path):
         content = gzip.compress(content, compresslevel=6, mtime=0)
-    with _reported(path, "write"):
+    with reported(path, "write"):
         if _is_stream(path):
             with Path(path).open("ab") as stream:
                 stream.write(content)
@@ -77,7 +82,7 @@ def write_atomically(path: PathLike, data: bytes | str) -> None:
 
 def check_writable(path: PathLike) -> None:
     """Fail now if `write_atomically` would fail later for want of a folder or a permission."""
-    with _reported(path, "write"):
+    with reported(path, "write"):
         if not _is_stream(path):
             with _draft(path):
                 pass
@@ -112,9 +117,12 @@ def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
-def _reported(path: PathLike, verb: str) -> Iterator[None]:
+def reported(path: PathLike, verb: str) -> Iterator[None]:
+    """Turn the system's failures into messages that name the file."""
     try:
         yield
+    except MemoryError:
+        raise InputError(f"cannot {verb} {path}: it needs more memory than is available") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot {verb} {path}: {cause}") from error

@@ -3,13 +3,16 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
 from finimem.errors import InputError
-from finimem.formats.files import as_text
+from finimem.formats.files import place_after
+
+VERSION = 1
 
 Record = TypeVar("Record")
 
@@ -19,21 +22,16 @@ class _Label(msgspec.Struct):
     version: int
 
 
-def declared_format(data: bytes | str, source: str) -> str:
-    """The `format` field of a JSON file's contents. `source` names the file in an error."""
-    return _decoded(_text(data, source), _Label, source).format
-
-
-def decode(data: bytes | str, record: type[Record], name: str, version: int, source: str) -> Record:
-    """A file's contents as a `record`, if it declares the format `name` up to this `version`."""
-    text = _text(data, source)
+def decode(text: str, records: Mapping[str, type[Record]], source: str) -> Record:
+    """A file's contents as the record for its declared format. `source` names it in an error."""
     label = _decoded(text, _Label, source)
-    if label.format != name:
-        raise InputError(f"{source}: the format is {label.format!r}; expected {name!r}")
-    if not 1 <= label.version <= version:
-        hint = "; a newer finimem is needed" * (label.version > version)
-        raise InputError(f"{source}: unknown version {label.version} of {name!r}{hint}")
-    decoded = _decoded(text, record, source)
+    if label.format not in records:
+        known = " or ".join(map(repr, records))
+        raise InputError(f"{source}: the format is {label.format!r}; expected {known}")
+    if label.version != VERSION:
+        hint = "; a newer finimem is needed" * (label.version > VERSION)
+        raise InputError(f"{source}: unknown version {label.version} of {label.format!r}{hint}")
+    decoded = _decoded(text, records[label.format], source)
     # msgspec lets the last of two equal keys win, which would hide a slip in a typed file.
     json.loads(text, object_pairs_hook=partial(_refuse_repeats, source), parse_int=len)
     return decoded
@@ -71,10 +69,6 @@ def _refuse_repeats(source: str, fields: list[tuple[str, object]]) -> None:
         raise InputError(f"{source}: {repeated!r} is given twice in the object of {keys[:12]}")
 
 
-def _text(data: bytes | str, source: str) -> str:
-    return as_text(data.encode(errors="surrogatepass") if isinstance(data, str) else data, source)
-
-
 def _decoded(text: str, record: type[Record], source: str) -> Record:
     try:
         return msgspec.json.decode(text, type=record)
@@ -83,9 +77,8 @@ def _decoded(text: str, record: type[Record], source: str) -> Record:
     except msgspec.DecodeError as error:
         cause, *offset = re.split(r" \(byte (\d+)\)", str(error))
         before = text.encode()[: int(offset[0])].decode(errors="ignore") if offset else text
-        line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
         if re.fullmatch(r"\d,\d", text[max(len(before) - 2, 0) : len(before) + 1]):
             cause = "a decimal comma; write a point"
-        raise InputError(f"{source}, line {line}, column {column}: {cause}") from None
+        raise InputError(f"{place_after(before, source)}: {cause}") from None
     except RecursionError:
         raise InputError(f"{source}: the JSON is nested too deeply") from None

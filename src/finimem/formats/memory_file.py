@@ -5,8 +5,9 @@ import re
 
 import msgspec
 
+from finimem import limits
 from finimem.errors import InputError
-from finimem.formats.files import PathLike, as_text, read_bytes, suffix_of
+from finimem.formats.files import PathLike, read_text, suffix_of
 from finimem.model.memory import Memory, Shaped, parse_memory
 from finimem.model.shaping import Shape
 
@@ -19,7 +20,7 @@ def load_memory(source: PathLike | Memory) -> Memory:
     """The class that a spec such as `moore:3` names, or that a class file describes."""
     if isinstance(source, Memory) or (isinstance(source, str) and _is_spec(source)):
         return parse_memory(source)
-    text = as_text(read_bytes(source), source)
+    text = read_text(source, limits.CLASS_FILE_BYTES)
     try:
         return Shaped(**msgspec.structs.asdict(msgspec.toml.decode(text, type=_ClassFile)))
     except (msgspec.ValidationError, InputError) as error:

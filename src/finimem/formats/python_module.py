@@ -1,6 +1,6 @@
 """A controller as one Python file that needs only the standard library."""
 
-from finimem.formats.controller_file import named_moves, named_rows
+from finimem.formats.controller_tables import named_moves, named_rows
 from finimem.formats.files import PathLike, write_atomically
 from finimem.formats.templating import rendered
 from finimem.model.arrays import Sparse

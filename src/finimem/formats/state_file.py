@@ -6,16 +6,14 @@ from typing import Annotated
 
 import msgspec
 
-from finimem.errors import InputError
+from finimem.errors import InputError, located
 from finimem.formats import json_files
-from finimem.formats.clocked_file import dumps
-from finimem.formats.files import PathLike, exists, read_bytes, write_atomically
+from finimem.formats.files import PathLike, exists, read_text, write_atomically
+from finimem.formats.rule_file import dumps
 from finimem.model.clocked import Rule
 from finimem.model.running import RunningRule, RunState, resume
 
-FORMAT = "finimem-run-state"
-VERSION = 1
-
+_FORMAT = "finimem-run-state"
 _Hexadecimal = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{1,32}$")]
 
 
@@ -47,16 +45,16 @@ class StateFile:
             raise InputError(f"{self._path} is for another rule than the one that is running")
         now = running.snapshot()
         stream = (f"{now.stream[0]:x}", f"{now.stream[1]:x}")
-        record = _Record(FORMAT, VERSION, self._digest, now.state, now.step, now.action, stream)
+        record = _Record(
+            _FORMAT, json_files.VERSION, self._digest, now.state, now.step, now.action, stream
+        )
         write_atomically(self._path, json_files.encode(record))
 
     def load(self) -> RunningRule:
         source = str(self._path)
-        record = json_files.decode(read_bytes(self._path), _Record, FORMAT, VERSION, source)
+        record = json_files.decode(read_text(self._path), {_FORMAT: _Record}, source)
         if record.rule != self._digest:
             raise InputError(f"{source} holds the state of another rule; use another file")
         stream = (int(record.stream[0], 16), int(record.stream[1], 16))
-        try:
+        with located(source):
             return resume(self._rule, RunState(record.state, record.step, record.action, stream))
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None

@@ -44,7 +44,7 @@ def consistency(
 ) -> None:
     """Whether a rule's owner would stick to it, in each memory state."""
     from finimem.formats.memory_file import load_memory
-    from finimem.loading import load_problem, load_unclocked
+    from finimem.loading import load_controller, load_problem
     from finimem.studies.consistency import consistency
     from finimem.views import consistency_table as view
 
@@ -53,7 +53,7 @@ def consistency(
     with progress_bar("testing") as advance:
         result = consistency(
             model,
-            load_unclocked(rule, model, criterion, start_node=start_node),
+            load_controller(rule, model, criterion, start_node=start_node),
             criterion,
             test=cast(Any, test),
             beliefs=cast(Any, beliefs),

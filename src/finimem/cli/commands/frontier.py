@@ -31,8 +31,8 @@ def frontier(
     as_json: options.AsJson = False,
 ) -> None:
     """Value against memory, beside the bound for any memory."""
-    from finimem.formats.controller_file import save_controller
     from finimem.formats.files import check_writable
+    from finimem.formats.rule_file import save_rule
     from finimem.loading import load_problem
     from finimem.search.result import SearchInterrupted
     from finimem.studies.frontier import frontier
@@ -59,7 +59,7 @@ def frontier(
             found = interruption.result
     smallest = found.smallest_within(within)
     if out is not None:
-        save_controller(smallest.controller, out)
+        save_rule(smallest.controller, out)
     if as_json:
         show_json(
             {

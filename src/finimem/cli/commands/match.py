@@ -45,8 +45,8 @@ def match(
 ) -> None:
     """Which coin matches a given one? The error and the cost of two finite-memory rules."""
     from finimem.catalogue.matching import tanaka_inada
-    from finimem.formats.clocked_file import save_rule
     from finimem.formats.files import check_writable
+    from finimem.formats.rule_file import save_rule
     from finimem.views.matching import plans_table
 
     biases = None if coins is None else parsed_coins(coins)

@@ -52,10 +52,10 @@ def solve(
 
     Ctrl-C ends the search and gives the best rule so far.
     """
-    from finimem.formats.controller_file import save_controller
     from finimem.formats.files import check_writable
     from finimem.formats.memory_file import load_memory
-    from finimem.loading import load_problem, load_unclocked
+    from finimem.formats.rule_file import save_rule
+    from finimem.loading import load_controller, load_problem
     from finimem.model.memory import AnyMemory
     from finimem.search.result import SearchInterrupted
     from finimem.search.solving import solve
@@ -87,7 +87,7 @@ def solve(
                 jobs=jobs,
                 bound=bound,
                 prove=prove,
-                initial=None if initial is None else load_unclocked(initial, model, criterion),
+                initial=None if initial is None else load_controller(initial, model, criterion),
                 effort=effort,
                 executor=executor,
                 progress=lambda state: update(state.share, f"best {state.value:.7g}"),
@@ -95,7 +95,7 @@ def solve(
         except SearchInterrupted as interruption:
             result = interruption.result
     if out is not None:
-        save_controller(result.controller, out)
+        save_rule(result.controller, out)
     if as_json:
         show_json(result.summary())
     else:

@@ -1,4 +1,4 @@
-"""The controller file: JSON, by name, with one line for each memory state."""
+"""A controller as files hold it: by name, with a record for each memory state."""
 
 from itertools import pairwise
 from typing import Self
@@ -8,20 +8,19 @@ import numpy as np
 
 from finimem import limits
 from finimem.errors import InputError
-from finimem.formats import json_files
-from finimem.formats.files import PathLike, read_bytes, write_atomically
 from finimem.model.arrays import Sparse
 from finimem.model.controller import Controller
 from finimem.model.names import Names, Positions
-
-FORMAT = "finimem-controller"
-VERSION = 1
 
 Choice = str | dict[str, float]
 """One name for certain, or names with their probabilities."""
 
 
-class StateRecord(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """Part of a file. Records form no cycles, so the garbage collector need not visit them."""
+
+
+class StateRecord(Record, kw_only=True):
     """One memory state. `next` maps an observation to the next state, whatever the action was;
     `next_after` holds such a map for each action, where the action matters."""
 
@@ -32,10 +31,8 @@ class StateRecord(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unkno
     next_after: dict[str, dict[str, Choice]] | None = None
 
 
-class ControllerTables(
-    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
-):
-    """A controller as it is stored. Other kinds of file embed this."""
+class ControllerTables(Record, kw_only=True):
+    """A whole controller, or one table of a clocked rule."""
 
     memory: str | None = None
     actions: Names
@@ -55,6 +52,9 @@ class ControllerTables(
         )
 
     def controller(self) -> Controller:
+        limits.require_within(len(self.states), limits.STATES, "states")
+        limits.require_within(len(self.actions), limits.ACTIONS, "actions")
+        limits.require_within(len(self.observations), limits.OBSERVATIONS, "observations")
         state = Positions((record.name for record in self.states), "state")
         action = Positions(self.actions, "action")
         observation = Positions(self.observations, "observation")
@@ -71,33 +71,6 @@ class ControllerTables(
             verdicts=verdicts or None,
             memory=self.memory,
         )
-
-
-class _ControllerFile(ControllerTables):
-    format: str
-    version: int
-
-
-def dumps(controller: Controller) -> str:
-    """The contents of a controller file. `loads` gives back an equal controller."""
-    return json_files.encode(_ControllerFile.of(controller, format=FORMAT, version=VERSION))
-
-
-def loads(data: bytes | str, source: str = "controller") -> Controller:
-    """The controller in a file's contents. `source` names the file in an error."""
-    tables = json_files.decode(data, _ControllerFile, FORMAT, VERSION, source)
-    try:
-        return tables.controller()
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def save_controller(controller: Controller, path: PathLike) -> None:
-    write_atomically(path, dumps(controller))
-
-
-def load_controller(path: PathLike) -> Controller:
-    return loads(read_bytes(path), str(path))
 
 
 def named_rows(table: Sparse, names: Names) -> list[Choice]:

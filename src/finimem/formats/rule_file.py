@@ -1,14 +1,14 @@
-"""The file of a clocked rule, and reading and writing a rule of either kind."""
+"""The JSON file of a rule, with or without a clock."""
 
 from decimal import Decimal
 from typing import Annotated, Self
 
 import msgspec
 
-from finimem.errors import InputError
-from finimem.formats import controller_file, json_files
-from finimem.formats.controller_file import ControllerTables
-from finimem.formats.files import PathLike, read_bytes, write_atomically
+from finimem.errors import InputError, located
+from finimem.formats import json_files
+from finimem.formats.controller_tables import ControllerTables, Record
+from finimem.formats.files import PathLike, read_text, reported, write_atomically
 from finimem.limits import require_within
 from finimem.model.clocked import ClockedRule, Rule
 from finimem.model.controller import Controller
@@ -16,13 +16,17 @@ from finimem.model.families import Family
 from finimem.model.names import checked_names
 from finimem.model.schedules import DEEPEST, Repeat
 
-FORMAT = "finimem-clocked-rule"
-VERSION = 1
+_CONTROLLER, _CLOCKED = "finimem-controller", "finimem-clocked-rule"
 
 _Digits = Annotated[str, msgspec.Meta(pattern="^[0-9]+$", max_length=100_000)]
 
 
-class _RepeatRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+class _ControllerFile(ControllerTables):
+    format: str
+    version: int
+
+
+class _RepeatRecord(Record):
     """Counts past 2⁵³ are written as text, which other programs' JSON readers do not round."""
 
     parts: "list[str | _RepeatRecord]"
@@ -43,13 +47,11 @@ class _TableRecord(ControllerTables):
     name: str
 
     def table(self) -> Controller:
-        try:
+        with located(f"table {self.name!r}"):
             return self.controller()
-        except InputError as error:
-            raise InputError(f"table {self.name!r}: {error}") from None
 
 
-class _ClockedFile(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class _ClockedFile(Record, kw_only=True):
     format: str
     version: int
     schedule: _RepeatRecord | None = None
@@ -69,9 +71,10 @@ class _ClockedFile(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unkn
 def dumps(rule: Rule) -> str:
     """The contents of a rule's file. `loads` gives back an equal rule."""
     if isinstance(rule, Controller):
-        return controller_file.dumps(rule)
+        label = {"format": _CONTROLLER, "version": json_files.VERSION}
+        return json_files.encode(_ControllerFile.of(rule, **label))
     tables = [_TableRecord.of(table, name=name) for name, table in rule.tables.items()]
-    file = _ClockedFile(format=FORMAT, version=VERSION, tables=tables)
+    file = _ClockedFile(format=_CLOCKED, version=json_files.VERSION, tables=tables)
     if isinstance(rule.schedule, Repeat):
         file.schedule = _RepeatRecord.of(rule.schedule)
     else:
@@ -79,15 +82,13 @@ def dumps(rule: Rule) -> str:
     return json_files.encode(file)
 
 
-def loads(data: bytes | str, source: str = "rule") -> Rule:
+def loads(text: str, source: str = "rule") -> Rule:
     """The rule in a file's contents. `source` names the file in an error."""
-    if json_files.declared_format(data, source) != FORMAT:
-        return controller_file.loads(data, source)
-    file = json_files.decode(data, _ClockedFile, FORMAT, VERSION, source)
-    try:
-        return file.rule()
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+    records: dict[str, type[_ControllerFile | _ClockedFile]]
+    records = {_CONTROLLER: _ControllerFile, _CLOCKED: _ClockedFile}
+    file = json_files.decode(text, records, source)
+    with located(source):
+        return file.rule() if isinstance(file, _ClockedFile) else file.controller()
 
 
 def save_rule(rule: Rule, path: PathLike) -> None:
@@ -96,4 +97,5 @@ def save_rule(rule: Rule, path: PathLike) -> None:
 
 
 def read_rule(path: PathLike) -> Rule:
-    return loads(read_bytes(path), str(path))
+    with reported(path, "read"):
+        return loads(read_text(path), str(path))
