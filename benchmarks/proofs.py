@@ -43,7 +43,7 @@ def by_prover(problem, memory, deterministic):
         problem,
         wiring,
         problem.criterion,
-        wiring.uniform_choices(),
+        None,
         deterministic=deterministic,
         keep_going=lambda: time.perf_counter() - began < LIMIT,
     )

@@ -18,6 +18,7 @@ from finimem.search.solving import solve
         (0.8, 0.7, 0.9),
         (0.5, 0.501, 0.01),
         (0.3, 0.999, 0.9999),
+        (0.5, 0.7, 1 - 1e-10),
     ],
 )
 def test_every_formula_agrees_with_the_engine(cli, at):

@@ -46,7 +46,7 @@ class Case:
     wiring: object
     criterion: object
 
-    def prove(self, choices, *, deterministic, turns=np.inf):
+    def prove(self, choices, *, deterministic, turns=np.inf, jobs=1):
         polls = itertools.count(1)
         return prove(
             self.problem,
@@ -55,6 +55,7 @@ class Case:
             choices,
             deterministic=deterministic,
             keep_going=lambda: next(polls) < turns,
+            jobs=jobs,
         )
 
     def deterministic_rules(self):

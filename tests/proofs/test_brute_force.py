@@ -8,9 +8,9 @@ import pytest
 from oracles import random_rows
 
 import finimem as fm
-from finimem.proofs import arena, bernstein, boxes, expansion, factors, proving, searchers
+from finimem.proofs import arena, bernstein, boxes, expansion, factors, passes, proving, searchers
 from finimem.proofs.symmetry import symmetries
-from finimem.proofs.tolerance import total_weight
+from finimem.proofs.tolerance import allowed_gap, tolerance_for, total_weight
 
 CASES = int(os.environ.get("FINIMEM_PROOF_CASES", "1"))
 
@@ -22,7 +22,7 @@ def check(case, proof, gains, *, deterministic):
     noise = 1e-13 * np.abs(problem.reward).max() * total_weight(case.criterion)
     assert bound >= max(gains.max(), own) - noise
     if proof.closed:
-        gap = proving.tolerance(problem, case.criterion, own, deterministic=deterministic)
+        gap = allowed_gap(tolerance_for(problem, case.criterion, deterministic=deterministic), own)
         assert bound - own <= gap + noise
     frozen = ~np.isnan(wiring.fixed)
     assert np.array_equal(proof.choices[frozen], wiring.fixed[frozen])
@@ -38,14 +38,14 @@ def test_deterministic_proofs_close_on_the_best_rule(seed, random_case, monkeypa
     rules = case.deterministic_rules()
     gains = case.gains(rules)
     runner_up = np.where(gains < gains.max(), gains, -np.inf).argmax()
-    for incumbent in (gains.argmin(), runner_up):
-        proof = case.prove(rules[incumbent], deterministic=True)
+    for incumbent in (None, rules[runner_up]):
+        proof = case.prove(incumbent, deterministic=True)
         assert proof.closed
         check(case, proof, gains, deterministic=True)
 
-    # One box a turn, so that both searches run and either may be stopped anywhere.
-    monkeypatch.setattr(searchers, "TURN", 1)
-    for turns in (1, 3, 7, 30):
+    # One box a lane and round, so that both passes run and either may be stopped anywhere.
+    monkeypatch.setattr(passes, "ROUND", 1)
+    for turns in (1, 3, 7, 30, np.inf):
         proof = case.prove(rules[gains.argmin()], deterministic=True, turns=turns)
         check(case, proof, gains, deterministic=True)
 
@@ -66,7 +66,7 @@ def test_random_rules_never_beat_the_bound(seed, random_case, monkeypatch):
     case = random_case(rng, 40)
     rules, gains = sampled(case, rng)
     for turn, turns in ((1, 2), (1, 12), (1_000_000, 6)):
-        monkeypatch.setattr(searchers, "TURN", turn)
+        monkeypatch.setattr(passes, "ROUND", turn)
         proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
         check(case, proof, gains, deterministic=False)
 
@@ -78,16 +78,17 @@ def test_the_polynomials_bound_random_rules(seed, random_case, monkeypatch):
     while coins is None:
         case = random_case(rng, 64)
         case.criterion = fm.Discounted(rng.choice([0.5, 0.95, 0.9999, 1 - 1e-9]))
-        start = case.wiring.uniform_choices()
-        best = searchers.Incumbent(case.problem, case.wiring, case.criterion, False, start)
+        best = searchers.Incumbent(case.problem, case.wiring, case.criterion, False)
         general = searchers.RelaxingSearcher(best, case.wiring, False)
-        coins = bernstein.coins_of(general.arena, general.box, general.scope)
-    searcher = searchers.BernsteinSearcher.prepared(general, coins, lambda: True)
-    gains, stack = sampled(case, rng)[1], searcher.start()
-    for turn in (1, 1, 1, 1000, 10**4, 10**8):
-        monkeypatch.setattr(searchers, "TURN", turn)
-        searcher.take_turn(stack)
-        proof = proving.Proof(best.choices, stack.bound / best.scale, stack.depth == 0)
+        coins = bernstein.coins_of(general.arena, general.box)
+    polynomials = bernstein.coefficients(general.arena, general.box, coins, lambda: True)
+    searcher = searchers.BernsteinSearcher(general, coins, polynomials)
+    gains, lane = sampled(case, rng)[1], searcher.lane()
+    stack = lane.stack
+    for work in (1, 1, 1, 1000, 10**4, 10**8):
+        lane.advance(best.value, work)
+        searcher.collect(stack)
+        proof = proving.Proof(best.choices(), stack.bound / best.scale, stack.depth == 0)
         check(case, proof, gains, deterministic=False)
     assert proof.closed
 
@@ -105,7 +106,7 @@ def test_the_bound_on_any_box_holds_inside_it(seed, random_case, monkeypatch):
     box[1, free] = np.ceil(rules.max(axis=0)[free] * 2**20) / 2**20
     monkeypatch.setattr(searchers, "whole_class", lambda _: box)
     monkeypatch.setattr(proving, "coins_of", lambda *_: None)
-    monkeypatch.setattr(searchers, "TURN", 1)
+    monkeypatch.setattr(passes, "ROUND", 1)
     gains = case.gains(rules)
     for turns in (1, 4, 40):
         proof = case.prove(rules[gains.argmin()], deterministic=False, turns=turns)
@@ -124,7 +125,7 @@ def test_the_methods_for_large_problems_are_valid(lacking, seed, random_case, mo
         monkeypatch.setattr(arena, "_MOST_LAYERED_EDGES", 0)
     else:
         monkeypatch.setattr(proving, "fits", lambda _, wiring: wiring is not case.wiring)
-    monkeypatch.setattr(searchers, "TURN", 1)
+    monkeypatch.setattr(passes, "ROUND", 1)
     monkeypatch.setattr(proving, "coins_of", lambda *_: None)
     deterministic = bool(seed % 2)
     rules = case.deterministic_rules() if deterministic else case.random_rules(rng, 100)

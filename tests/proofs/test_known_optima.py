@@ -10,14 +10,14 @@ from finimem.catalogue.driver import absent_minded_driver
 from finimem.model.memory import Shaped
 from finimem.papers.li_majumdar.forgetting import best_manipulation
 from finimem.papers.li_majumdar.optima import optimum
-from finimem.proofs import searchers
-from finimem.proofs.proving import tolerance
+from finimem.proofs import passes, searchers
 from finimem.proofs.symmetry import symmetries
+from finimem.proofs.tolerance import allowed_gap, tolerance_for
 
 
 def proved(case, *, deterministic):
     """The value and the bound of a closed proof from no knowledge."""
-    proof = case.prove(case.wiring.uniform_choices(), deterministic=deterministic, turns=2000)
+    proof = case.prove(None, deterministic=deterministic, turns=2000)
     assert proof.closed
     rule = case.wiring.controller(proof.choices)
     return fm.evaluate(case.problem, rule, case.criterion).value, proof.bound
@@ -98,7 +98,7 @@ def test_interchangeable_states_are_found(memory, swaps, named_case):
 
 
 def test_the_bound_falls_with_time_and_is_reproducible(named_case, monkeypatch):
-    monkeypatch.setattr(searchers, "TURN", 300_000)
+    monkeypatch.setattr(passes, "ROUND", 300_000)
     problem = random_problem(np.random.default_rng(3), states=8, actions=3, observations=4)
     case = named_case(problem, "mealy:4")
     start = case.wiring.uniform_choices()
@@ -106,6 +106,20 @@ def test_the_bound_falls_with_time_and_is_reproducible(named_case, monkeypatch):
     assert proofs[0].bound > proofs[1].bound > proofs[2].bound == proofs[3].bound
     assert np.array_equal(proofs[2].choices, proofs[3].choices)
     assert not proofs[3].closed
+
+
+@pytest.mark.parametrize(("memory", "deterministic"), [("mealy:3", True), ("moore:2", False)])
+def test_threads_do_not_change_a_proof(memory, deterministic, named_case, monkeypatch):
+    monkeypatch.setattr(passes, "ROUND", 300_000)
+    problem = random_problem(np.random.default_rng(3), states=8, actions=3, observations=4)
+    case = named_case(problem, memory)
+    start = case.wiring.uniform_choices()
+    alone, shared = (
+        case.prove(start, deterministic=deterministic, turns=100, jobs=jobs) for jobs in (1, 3)
+    )
+    assert not alone.closed
+    assert alone.bound == shared.bound
+    assert np.array_equal(alone.choices, shared.choices)
 
 
 def test_a_rule_that_cannot_be_evaluated_keeps_the_gap_open(named_case, monkeypatch):
@@ -127,7 +141,8 @@ def test_a_rule_that_cannot_be_evaluated_keeps_the_gap_open(named_case, monkeypa
 def test_the_tolerance_follows_the_scale_but_not_a_shift_or_a_penalty(deterministic):
     def gap(reward, value):
         problem = fm.problem_from_arrays(np.ones((3, 1, 1)), np.ones((3, 1, 1)), np.c_[reward])
-        return tolerance(problem, fm.Discounted(0.9), value, deterministic=deterministic)
+        tolerance = tolerance_for(problem, fm.Discounted(0.9), deterministic=deterministic)
+        return allowed_gap(tolerance, value)
 
     reward = np.array([-1.0, 0.0, 1.0])
     assert gap(reward, 0.5) == pytest.approx(0.5e-6 if deterministic else 0.5e-4)

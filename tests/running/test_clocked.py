@@ -76,6 +76,21 @@ def test_values_agree_with_the_dense_chains(monkeypatch, advantage, seed, proble
         assert evaluate_after(problem, rule, steps).value == pytest.approx(paid[steps], rel=1e-10)
 
 
+def test_a_decision_follows_only_the_stages_that_it_remembers(monkeypatch):
+    problem = coin_test((0.72, 0.68))
+    rule, products = fm.cover_1969(problem=problem), []
+    then = timelines.Stretch.then
+    monkeypatch.setattr(timelines.Stretch, "then", lambda *pair: products.append(1) or then(*pair))
+    short = evaluate_after(problem, rule, 10**40).shortfalls
+    n_short = len(products)
+    monkeypatch.setattr(timelines.np, "allclose", lambda *_, **__: False)
+    assert short == pytest.approx(
+        evaluate_after(problem, rule, 10**40).shortfalls, rel=1e-12, abs=0
+    )
+    assert short.min() > 0
+    assert 10 * n_short < len(products)
+
+
 def test_each_hypothesis_is_the_problem_started_there():
     rng = np.random.default_rng(3)
     problem = random_problem(rng, density=1, discount=0.8, costs=True)

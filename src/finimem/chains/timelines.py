@@ -27,6 +27,7 @@ _MOST_WORK = 3e11
 _OVERHEAD = 10_000
 _DENSE_ADVANTAGE = 15
 _FAINT = 1e-250
+_ROUNDING = 1e-14
 
 
 def has_fixed_hypotheses(problem: Problem) -> bool:
@@ -56,12 +57,13 @@ def clocked_values(phases: Phases, rewards: Rewards, criterion: Criterion) -> Fl
 
 def rewards_after(phases: Phases, rewards: Rewards, steps: int) -> Floats:
     """From each joint state, the expected rewards of the step that follows `steps` steps."""
-    schedule = _opening(phases, steps + 1)
-    last = sliced(schedule, steps, steps + 1)
+    *earlier, final = _opening(phases, steps + 1).parts
+    earlier.append(sliced(final, 0, length(final) - 1))
+    last = sliced(final, length(final) - 1, length(final))
     while isinstance(last, Repeat):
         last = last.parts[0]
     nothing = dict.fromkeys(rewards, np.zeros_like(rewards[last]))
-    return _Timeline(phases, nothing, 0.0).before(sliced(schedule, 0, steps), rewards[last])
+    return _Timeline(phases, nothing, 0.0).expected(Repeat(earlier), rewards[last])
 
 
 def _opening(phases: Phases, steps: int) -> Repeat:
@@ -107,6 +109,20 @@ class _Timeline:
         """The values before `schedule`, given the values after it."""
         self._require_affordable(self._work(schedule))
         return self._before(schedule, later)
+
+    def expected(self, schedule: Repeat, later: Floats) -> Floats:
+        """Like `before`, for a sequence that pays nothing, and so only takes means of the values.
+
+        Once those agree within each hypothesis, no earlier part can change them.
+        """
+        self._require_affordable(self._work(schedule))
+        may_end = any(chain.ending.any() for chain in self._chains.values())
+        for part in reversed(schedule.parts):
+            means = self._stacked(later).sum(axis=1) / np.bincount(self._block)[:, None]
+            if not may_end and np.allclose(later, means[self._block], rtol=_ROUNDING, atol=0):
+                break
+            later = self._before(part, later)
+        return later
 
     def average(self, period: Repeat) -> Floats:
         if length(period) > 10**300:

@@ -10,6 +10,7 @@ Halving an interval takes means again (de Casteljau), so nothing cancels, at any
 It is far tighter than the other bounds, but has 2ⁿ policies to visit for n tosses of all the nodes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from finimem.proofs.stack import PROPOSED, Stack, goal_of
 from finimem.proofs.tolerance import Tolerance
 
 _MOST_TOSSES = 18
+_WORK_IN_BATCH = 30_000_000
 _WIDEST_LOG_RANGE = 600
 _HALVING_ERROR, _ERROR_PER_NODE, _ERROR_PER_POLICY = 5e-13, 5e-14, 2.0**-53
 """Rounding in all the halvings, in elimination and in the means, relative to the rewards' value
@@ -40,6 +42,7 @@ class Coins(NamedTuple):
         nodes: The decision nodes that toss coins.
         tossed: The coin of each of their tosses in turn.
         corners: The coefficients that are the values of rules.
+        policy_cost: Roughly, the work of evaluating one policy.
     """
 
     choice: Ints
@@ -48,6 +51,7 @@ class Coins(NamedTuple):
     nodes: Ints
     tossed: Ints
     corners: Ints
+    policy_cost: int
 
     @property
     def n_policies(self) -> int:
@@ -64,8 +68,9 @@ class Coins(NamedTuple):
         return choices
 
 
-def coins_of(arena: Arena, box: Floats, scope: Scope) -> Coins | None:
+def coins_of(arena: Arena, box: Floats) -> Coins | None:
     """The coins of a whole class, if the method applies and is affordable."""
+    scope = Scope.room_for(arena)
     if arena.terms.kind != DISCOUNTED or not restrict(arena, box, scope):
         return None
     live = scope.live[: scope.tally["live"][0]].astype(np.int64)
@@ -76,7 +81,8 @@ def coins_of(arena: Arena, box: Floats, scope: Scope) -> Coins | None:
         return None
     choice, tossed, degree = np.unique(tosses, return_inverse=True, return_counts=True)
     stride = np.cumprod(degree + 1) // (degree + 1)
-    return Coins(choice, degree, stride, nodes, tossed, _subset_sums(degree * stride))
+    cost = 8 * int(scope.tally["edges"][0]) + len(live) ** 2
+    return Coins(choice, degree, stride, nodes, tossed, _subset_sums(degree * stride), cost)
 
 
 def _subset_sums(terms: Ints) -> Ints:
@@ -88,7 +94,7 @@ def _subset_sums(terms: Ints) -> Ints:
 
 
 @kernel
-def visit_policies(
+def _visit_policies(
     arena: Arena,
     box: Floats,
     scope: Scope,
@@ -130,8 +136,17 @@ def visit_policies(
         found[policy, 1] = at_start(arena, value) + error
 
 
-def coefficients(coins: Coins, found: Floats) -> Floats | None:
-    """Those of N and then of D, or None if the determinants are beyond floating point."""
+def coefficients(
+    arena: Arena, box: Floats, coins: Coins, keep_going: Callable[[], bool]
+) -> Floats | None:
+    """Those of N and then of D. None if stopped, or if determinants are beyond floating point."""
+    found, room = np.empty((coins.n_policies, 2)), np.zeros((2, len(arena.row)))
+    fixed = arena, box, Scope.room_for(arena), Factors.room_for(len(arena.row)), coins.nodes
+    batch = 1 + _WORK_IN_BATCH // coins.policy_cost
+    for first in range(0, len(found), batch):
+        if not keep_going():
+            return None
+        _visit_policies(*fixed, len(found), first, found[first : first + batch], room)
     log_weight, value = found.T
     if np.ptp(log_weight) > _WIDEST_LOG_RANGE:
         return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.jit import subroutine
+from finimem.jit import inlined, subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.proofs.arena import AVERAGE, STEP, Arena
 from finimem.proofs.boxes import GRID, HIGH, LOW, pour
@@ -128,7 +128,7 @@ def _climb(arena: Arena, scope: Scope, value: Floats, sign: float, level: Floats
     return total
 
 
-@subroutine
+@inlined
 def expand(
     arena: Arena,
     box: Floats,
@@ -189,7 +189,7 @@ def expand(
     return terms.leak * linear, terms.leak * remainder
 
 
-@subroutine
+@inlined
 def assign_blame(
     arena: Arena, scope: Scope, lu: Factors, scratch: Scratch, taylor: Expansion, count: int
 ) -> None:

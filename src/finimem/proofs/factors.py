@@ -1,7 +1,7 @@
 """Subtraction-free elimination of chains that are solved by the million.
 
-Sparse chains go to `chains.elimination`. Small or crowded ones are several times quicker in the
-dense form of the same method.
+Sparse chains go to `chains.elimination`. Crowded ones, such as those of random rules, are about
+three times as quick in the dense form of the same method.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from finimem.chains import elimination
 from finimem.chains.elimination import factorise, substitute
-from finimem.jit import subroutine
+from finimem.jit import inlined, subroutine
 from finimem.model.arrays import Floats, Sparse
 from finimem.proofs.arena import Indices
 
@@ -52,7 +52,7 @@ class Factors(NamedTuple):
         )
 
 
-@subroutine
+@inlined
 def decompose(lu: Factors, size: int) -> tuple[int, int]:
     """Factorise the chain. Returns the form of the factors, or NONE if too costly, and the work."""
     chain, matrix, work = lu.chain, lu.dense, 0

@@ -1,7 +1,8 @@
 """The part of an arena that a box can reach, and the chain of one policy there.
 
 A policy may choose differently at each decision node. Its chain is eliminated on the step nodes
-that it uses.
+that it uses. `chains.linear` cannot serve here: it allocates and orders each chain from Python,
+which takes far longer than a whole box, and it raises where a rough answer would do.
 """
 
 from typing import NamedTuple

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.jit import subroutine
+from finimem.jit import inlined, subroutine
 from finimem.model.arrays import Floats
 from finimem.proofs.arena import AVERAGE, LAYERED, STEP, Arena
 from finimem.proofs.boxes import HIGH, pour
@@ -128,7 +128,7 @@ def relax(
             n_policies, last_solved = n_policies + 1, tally.work
 
 
-@subroutine
+@inlined
 def induction_bound(arena: Arena, box: Floats, scope: Scope, scratch: Scratch) -> float:
     """Backward induction over a horizon, without layers. It spoils the policy."""
     terms, value, error = arena.terms, scratch.first, 0.0
@@ -171,7 +171,7 @@ def spread_maximum(arena: Arena, scope: Scope, level: Floats) -> None:
             level[node] = highest
 
 
-@subroutine
+@inlined
 def _extrapolate(arena: Arena, scope: Scope, lu: Factors, scratch: Scratch, value: Floats) -> None:
     """Put in `scratch.second` the relaxation's values, less their first-order error in its leak.
 
@@ -191,7 +191,7 @@ def _extrapolate(arena: Arena, scope: Scope, lu: Factors, scratch: Scratch, valu
         corrected[node] = value[node] + corrected[node] * (scope.tally[0].form != NONE)
 
 
-@subroutine
+@inlined
 def long_run_bound(
     arena: Arena,
     box: Floats,

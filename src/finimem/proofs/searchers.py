@@ -6,6 +6,8 @@ Values, bounds and the tolerance are in the arena's terms here.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 from finimem.model.wiring import Wiring
 from finimem.proofs.arena import arena_for, reward_scale
-from finimem.proofs.bernstein import Coins, coefficients, subdivide, visit_policies
+from finimem.proofs.bernstein import Coins, subdivide
 from finimem.proofs.boxes import whole_class
 from finimem.proofs.expansion import Expansion
 from finimem.proofs.factors import Factors
@@ -27,29 +29,24 @@ from finimem.proofs.symmetry import symmetries
 from finimem.proofs.tolerance import allowed_gap, tolerance_for, total_weight
 from finimem.proofs.tree import Parts, explore
 
-TURN = 30_000_000
-"""Operations between two calls of `keep_going`."""
+_SIZE_OF_LANES = 500_000
+"""Numbers in all the lanes of a pass. More would make a round too long, and take much memory."""
 
 
 class Incumbent:
-    """The best rule so far, with its exact value."""
+    """The best rule so far, with its exact value. Until there is one, the lowest value possible."""
 
     def __init__(
-        self,
-        problem: Problem,
-        wiring: Wiring,
-        criterion: Criterion,
-        deterministic: bool,
-        choices: Floats,
+        self, problem: Problem, wiring: Wiring, criterion: Criterion, deterministic: bool
     ) -> None:
         self.problem, self.wiring, self.criterion = problem, wiring, criterion
-        self.scale = reward_scale(problem)
+        self.scale, self._deterministic = reward_scale(problem), deterministic
         unscaled = tolerance_for(problem, criterion, deterministic=deterministic)
         self.tolerance = unscaled.scaled(abs(self.scale))
-        highest = float((problem.reward * self.scale).max()) * total_weight(criterion)
+        totals = problem.reward * self.scale * total_weight(criterion)
+        self.value, highest = float(totals.min()), float(totals.max())
         self.first_bound = highest + 1e-12 * abs(highest)
-        self._deterministic, self.choices, self.value = deterministic, choices, -math.inf
-        self.consider(choices)
+        self._choices: Floats | None = None
 
     @property
     def gap(self) -> float:
@@ -65,26 +62,42 @@ class Incumbent:
         choices = np.where(np.isnan(wiring.fixed), choices, wiring.fixed)
         rule = wiring.controller(choices)
         value = evaluate(self.problem, rule, self.criterion).value * self.scale
-        if value > self.value:
-            self.choices, self.value = choices, value
+        if self._choices is None or value > self.value:
+            self._choices, self.value = choices, value
+
+    def choices(self) -> Floats:
+        """Those of the best rule, or of any if none has been met."""
+        if self._choices is None:
+            self.consider(self.wiring.uniform_choices())
+        return cast(Floats, self._choices)
+
+
+class Lane(NamedTuple):
+    """A stack, and a kernel that works on it with arrays of its own and returns the work done."""
+
+    stack: Stack
+    kernel: Callable[[int], int]
+
+    def advance(self, best: float, work: int) -> int:
+        self.stack.ledger["best"], self.stack.ledger["news"] = best, NOTHING
+        return self.kernel(work)
 
 
 class Searcher(ABC):
-    """Works on stacks of boxes. `work` counts its operations so far."""
+    """Makes lanes and collects their rules. `work` counts their operations so far."""
 
-    def __init__(self, best: Incumbent, box: Floats, values: Floats) -> None:
+    def __init__(self, best: Incumbent, box: Floats, values: Floats, lane_size: int) -> None:
         self.best, self.box, self.work = best, box, 0
         self._values = values
+        self.most_lanes = 1 + _SIZE_OF_LANES // lane_size
 
-    def start(self, threshold: float = -math.inf) -> Stack:
-        return Stack.holding(self.box, self.best.first_bound, self._values, threshold)
+    def lane(self, threshold: float = -math.inf) -> Lane:
+        """A new lane, which holds the whole class."""
+        stack = Stack.holding(self.box, self.best.first_bound, self._values, threshold)
+        return Lane(stack, self._kernel(stack))
 
-    def advance(self, stack: Stack, work: int) -> None:
-        stack.ledger["best"], stack.ledger["news"] = self.best.value, NOTHING
-        self.work += self._explore(stack, work)
-
-    def take_turn(self, stack: Stack) -> None:
-        self.advance(stack, TURN)
+    def collect(self, stack: Stack) -> None:
+        """Evaluate the rule that a lane has proposed, if any."""
         ledger = stack.ledger[0]
         try:
             if ledger["news"] != NOTHING:
@@ -94,8 +107,7 @@ class Searcher(ABC):
                 ledger["discarded"] = max(ledger["discarded"], stack.bounds[stack.depth])
 
     @abstractmethod
-    def _explore(self, stack: Stack, work: int) -> int:
-        """Returns the work done."""
+    def _kernel(self, stack: Stack) -> Callable[[int], int]: ...
 
     def _choices(self, proposal: Floats) -> Floats:
         return proposal
@@ -106,18 +118,16 @@ class RelaxingSearcher(Searcher):
 
     def __init__(self, best: Incumbent, wiring: Wiring, deterministic: bool) -> None:
         self.arena = arena = arena_for(best.problem, wiring, best.criterion)
-        self.scope, self.lu = Scope.room_for(arena), Factors.room_for(len(arena.row))
-        self._settings = symmetries(wiring), best.tolerance, deterministic
-        parts = Parts(*np.empty((2, 2, len(wiring.fixed))))
-        self._room = Scratch.room_for(arena), Expansion.room_for(arena), parts
+        self._settings = arena, symmetries(wiring), best.tolerance, deterministic
         # From above, every sweep of value iteration lowers the bound.
         values = np.full(len(arena.row), arena.reward.max() * arena.terms.lifetime)
-        super().__init__(best, whole_class(wiring), values)
+        super().__init__(best, whole_class(wiring), values, len(values) + len(arena.targets))
 
-    def _explore(self, stack: Stack, work: int) -> int:
-        self.scope.tally["work"] = 0
-        explore(self.arena, *self._settings, stack, self.scope, self.lu, *self._room, work)
-        return int(self.scope.tally["work"][0])
+    def _kernel(self, stack: Stack) -> Callable[[int], int]:
+        arena = self.arena
+        room = Scope.room_for(arena), Factors.room_for(len(arena.row)), Scratch.room_for(arena)
+        parts = Parts(*np.empty((2, *self.box.shape)))
+        return partial(explore, *self._settings, stack, *room, Expansion.room_for(arena), parts)
 
 
 class BernsteinSearcher(Searcher):
@@ -125,33 +135,11 @@ class BernsteinSearcher(Searcher):
 
     def __init__(self, general: RelaxingSearcher, coins: Coins, polynomials: Floats) -> None:
         self._general, self._coins = general, coins
-        super().__init__(
-            general.best, np.outer([0.0, 1.0], np.ones_like(coins.degree)), polynomials
-        )
+        box = np.outer([0.0, 1.0], np.ones(len(coins.degree)))
+        super().__init__(general.best, box, polynomials, len(polynomials))
 
-    @staticmethod
-    def prepared(
-        general: RelaxingSearcher, coins: Coins, keep_going: Callable[[], bool]
-    ) -> "BernsteinSearcher | None":
-        arena = general.arena
-        found, room = np.empty((coins.n_policies, 2)), np.zeros((2, len(arena.row)))
-        fixed = arena, general.box, general.scope, general.lu, coins.nodes, coins.n_policies
-        batch = 1 + TURN // work_per_policy(general)
-        for first in range(0, len(found), batch):
-            if not keep_going():
-                return None
-            visit_policies(*fixed, first, found[first : first + batch], room)
-        polynomials = coefficients(coins, found)
-        return None if polynomials is None else BernsteinSearcher(general, coins, polynomials)
-
-    def _explore(self, stack: Stack, work: int) -> int:
-        return subdivide(self._coins, self.best.tolerance, stack, work)
+    def _kernel(self, stack: Stack) -> Callable[[int], int]:
+        return partial(subdivide, self._coins, self.best.tolerance, stack)
 
     def _choices(self, proposal: Floats) -> Floats:
         return self._coins.choices(self._general.arena, self._general.box, proposal)
-
-
-def work_per_policy(general: RelaxingSearcher) -> int:
-    """Roughly, to evaluate one policy of the box to which the searcher was last restricted."""
-    tally = general.scope.tally[0]
-    return int(8 * tally["edges"] + tally["live"] ** 2)

@@ -37,9 +37,9 @@ class Stack(NamedTuple):
     Attributes:
         ledger: One record: the `best` value known; a `threshold` below which boxes are discarded
             even if they beat it; the highest bound of a `discarded` box; the `depth` of the stack;
-            the `stalls` of the top box's relaxation;
-            and `news` of `proposal`. An UNSETTLED proposal stands for a box of rules that behave
-            alike, which has left the stack without a record: the caller must evaluate it.
+            the `stalls` of the top box's relaxation; and `news` of `proposal`. An UNSETTLED
+            proposal stands for a box of rules that behave alike, which has left the stack without
+            a record: the caller must evaluate it.
     """
 
     ledger: np.ndarray
@@ -60,6 +60,15 @@ class Stack(NamedTuple):
         )
         stack.boxes[0], stack.bounds[0], stack.values[0] = box, bound, values
         return stack
+
+    def share_with(self, other: "Stack") -> None:
+        """Replace the other's boxes with every second one of these. The top one stays."""
+        depth = self.depth
+        given, kept = slice(depth % 2, depth, 2), slice(1 - depth % 2, depth, 2)
+        other.ledger["depth"], self.ledger["depth"] = depth // 2, depth - depth // 2
+        for part in ("boxes", "bounds", "values"):
+            mine, theirs = getattr(self, part), getattr(other, part)
+            theirs[: other.depth], mine[: self.depth] = mine[given], mine[kept]
 
     @property
     def depth(self) -> int:

@@ -109,10 +109,13 @@ def explore(
     taylor: Expansion,
     parts: Parts,
     work: int,
-) -> None:
-    """Search until the stack is empty, the tally reaches `work` or a proposal is unsettled."""
+) -> int:
+    """Search until the stack is empty, `work` is spent or a proposal is unsettled.
+
+    Returns the work done.
+    """
     terms, ledger, tally = arena.terms, stack.ledger[0], scope.tally[0]
-    long_run = terms.kind >= AVERAGE
+    long_run, tally.work = terms.kind >= AVERAGE, 0
     loss, traffic, rule = scratch.gain, scratch.chosen, taylor.centre
     while ledger.depth > 0 and tally.work < work:
         ledger.depth -= 1
@@ -143,7 +146,7 @@ def explore(
         ledger.stalls = 0
         if bound > goal and not is_open:
             _hand_over(stack, rule)
-            return
+            break
         if bound <= goal or at + 2 > len(stack.bounds):
             ledger.discarded = max(ledger.discarded, bound)
             continue
@@ -191,3 +194,4 @@ def explore(
         (parts.first if upwards else parts.second)[LOW, choice] = middle
         cap_orbit(box, symmetries, choice, middle, parts.second if upwards else parts.first)
         _replace(arena, stack, parts)
+    return int(tally.work)

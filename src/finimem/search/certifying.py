@@ -13,7 +13,6 @@ from finimem.proofs.proving import prove
 from finimem.search.found import Found, scored_in
 from finimem.search.planning import LEAST_SIDE_WORK, Planner
 from finimem.search.result import Result
-from finimem.search.seeds import rounded
 
 _QUICK_POLLS, _SMALL_CLASS = 12, 2000
 
@@ -25,24 +24,23 @@ def solve_with_proof(
     request, problem, budget = planner.request, planner.request.problem, planner.request.budget
     wiring, bound, closed = memory.wiring(problem), np.inf, False
 
-    def attempt(choices: Floats, keep_going: Callable[[], bool]) -> Found:
+    def attempt(choices: Floats | None, keep_going: Callable[[], bool]) -> Found:
         nonlocal bound, closed
         proof = prove(
             problem,
             wiring,
             request.criterion,
-            rounded(wiring, choices) if deterministic else choices,
+            choices,
             deterministic=deterministic,
             keep_going=keep_going,
+            jobs=request.workers.jobs,
         )
         bound, closed = min(bound, problem.sign * proof.bound), proof.closed
         return scored_in(request, memory, wiring, np.array(proof.choices))
 
     if deterministic and not seeds and len(wiring.fixed) <= _SMALL_CLASS:
         polls = count()
-        found = attempt(
-            wiring.uniform_choices(), lambda: next(polls) < _QUICK_POLLS and budget.before(0.2)
-        )
+        found = attempt(None, lambda: next(polls) < _QUICK_POLLS and budget.before(0.2))
         seeds = [found.rule]
     if closed:
         budget.allowance = request.effort * LEAST_SIDE_WORK

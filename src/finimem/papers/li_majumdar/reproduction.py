@@ -57,12 +57,15 @@ class Reproduction:
     def _k_error(self, k: Numbers) -> float:
         """How far rounding moves the K at which a slope vanishes: a flat value leaves K vague."""
         _, q, discount = self._at
-        return float(1e-11 * (1 + discount * k) ** 2 / (discount * (2 * q - 1)))
+        vague = 1e-11 * (1 + discount * k) ** 2 / (discount * (2 * q - 1))
+        # The engine gets K as β₋ = 1 − (1 − δ)K, whose floats are far apart.
+        return float(vague + 4 * math.ulp(1.0) / (1 - discount))
 
     def _bellman(self) -> Rows:
         _, q, discount = self._at
         # This many steps away, what a counter does no longer shows in its value.
-        depth = 2 + int(16 / math.hypot(math.sqrt(1 - discount**2), discount * (2 * q - 1)))
+        decays = 16 - math.log1p(-discount) / 2
+        depth = 2 + int(decays / math.hypot(math.sqrt(1 - discount**2), discount * (2 * q - 1)))
         patience = min(float(self._full.patience), 2 + 32 / -math.log(discount))
         if depth + patience > _DEEPEST_COUNTER:
             self.facts["not compared"] = f"section 2 needs over {_DEEPEST_COUNTER:,} states"
@@ -169,7 +172,9 @@ class Reproduction:
             MEMORY_STATES[name]: {"risky": chance, "safe": 1 - chance}
             for name, chance in alone.beta._asdict().items()
         }
-        searched = engine.best(Shaped(FORGETTING, fix=fixed)).value
+        # Near δ = 1 the best γ₋ is too small for a search to come upon, so it gets the root.
+        rooted = alone.beta.rule(lm.Recording(0, engine.best_gamma_minus(alone.beta), 1))
+        searched = engine.best(Shaped(FORGETTING, fix=fixed), initial=rooted).value
         yield self._maximum("5", "Proposition 3: best γ for the same β", alone.value, searched)
 
         hopeful, wary = lm.hopeful_manipulation(*at), lm.wary_manipulation(*at)
@@ -232,4 +237,6 @@ def _facts(prior: float, q: float, discount: float) -> dict[str, str]:
 
 
 def _tuple(parts: tuple[Numbers, ...]) -> str:
-    return "(" + ", ".join(f"{part:.8g}" for part in parts) + ")"
+    """A chance just below 1 is written as a difference, so that it is not taken for 1."""
+    texts = (f"1 − {1 - part:.6g}" if 0 < 1 - part < 1e-5 else f"{part:.8g}" for part in parts)
+    return f"({', '.join(texts)})"
