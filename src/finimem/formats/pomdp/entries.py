@@ -13,7 +13,7 @@ from finimem.errors import InputError
 from finimem.formats.pomdp.header import ALL, Axis, checked_numbers, keyword_misused
 from finimem.formats.pomdp.tokens import Kind, Tokens
 from finimem.formats.pomdp.writes import Writes, merged
-from finimem.model.arrays import Bools, Floats, Ints, offsets, spans
+from finimem.model.arrays import Bools, Floats, Ints
 
 _MOST_AXES_LISTED = 2
 """A list of numbers is a row or a matrix."""
@@ -61,39 +61,48 @@ class Entries:
 
         value = uniform / self._shape[-1]
         single = np.flatnonzero(self.open == 0)
-        value[single] = self._numbers(self.body[single], probabilities)
-        parts = [Writes(self._shape, self.index, value, self.heads)]
+        value[single] = checked_numbers(
+            self._tokens, self.body[single], probabilities=probabilities
+        )
+        whole = Writes(self._shape, self.index, value, self.heads)
+        parts = [whole]
         if len(lists := np.flatnonzero(numeric & (self.open > 0))):
             parts.append(self._listed(lists, probabilities))
         if identity.any():
             size = self._shape[-1]
-            parts.append(self._repeated(identity, np.arange(size) * (size + 1), np.ones(size)))
+            diagonal = np.arange(size) * (size + 1)
+            parts.append(self._repeated(whole, identity, diagonal, np.ones(size)))
         if start is not None and reset.any():
-            parts.append(self._repeated(reset, np.flatnonzero(start), start[start > 0]))
-        return parts[0] if len(parts) == 1 else merged(parts)
-
-    def _numbers(self, places: Ints, probabilities: bool) -> Floats:
-        codes = self._tokens.codes.take(places)
-        return checked_numbers(self._tokens, codes, places.item, probabilities=probabilities)
+            parts.append(self._repeated(whole, reset, np.flatnonzero(start), start[start > 0]))
+        return whole if len(parts) == 1 else merged(parts)
 
     def _listed(self, entries: Ints, probabilities: bool) -> Writes:
-        places = spans(self.body[entries], self._length[entries])
-        numbers = self._numbers(places, probabilities)
-        kept = np.flatnonzero(numbers)
-        firsts = offsets(self._length[entries])
-        owner = firsts.searchsorted(kept, "right") - 1
-        return self._inside(entries[owner], kept - firsts[owner], numbers[kept], places[kept])
+        """Zeros fill most of a large matrix, so they take only a byte each here."""
+        tokens, firsts = self._tokens, self.body[entries]
+        edges = np.column_stack([firsts, firsts + self._length[entries]]).ravel()
+        is_listed = np.repeat(np.tile([False, True], len(entries)), np.diff(edges, prepend=0))
+        is_zero = (tokens.word_numbers == 0) & (tokens.word_kinds != Kind.SIGNED)
+        is_listed &= ~is_zero[tokens.codes[: len(is_listed)]]
+        self._require_room(int(np.count_nonzero(is_listed)))
+        places = np.flatnonzero(is_listed)
+        numbers = checked_numbers(tokens, places, probabilities=probabilities)
+        owner = firsts.searchsorted(places, "right") - 1
+        return self._inside(entries[owner], places - firsts[owner], numbers, places)
 
-    def _repeated(self, chosen: Bools, cells: Ints, values: Floats) -> Writes:
-        """The same numbers inside each of the chosen entries."""
+    def _repeated(self, whole: Writes, chosen: Bools, cells: Ints, values: Floats) -> Writes:
+        """The same numbers inside each of the chosen entries that no later entry replaces."""
         entries = np.flatnonzero(chosen)
-        what = f"{self._tokens.source}: non-zero transition probabilities"
-        limits.require_within(len(entries) * len(cells), limits.TABLE_ENTRIES, what)
+        entries = entries[whole.latest(self.index[:, entries]) == entries]
+        self._require_room(len(entries) * len(cells))
         owner = np.repeat(entries, len(cells))
         copies = len(entries)
         return self._inside(
             owner, np.tile(cells, copies), np.tile(values, copies), self.body[owner]
         )
+
+    def _require_room(self, count: int) -> None:
+        what = f"{self._tokens.source}: non-zero numbers in {self._tokens.word(self.heads[0])}"
+        limits.require_within(count, limits.TABLE_ENTRIES, what)
 
     def _inside(self, entry: Ints, cell: Ints, value: Floats, token: Ints) -> Writes:
         """Writes to single cells of the entries' rows or matrices, counted row by row."""
@@ -110,7 +119,9 @@ class Entries:
         label = f"{tokens.word(head)}: " + " ".join(map(tokens.word, range(head + 2, body)))
         if left > _MOST_AXES_LISTED:
             return tokens.expected(body, f"':' and a state after {label!r}")
-        for stray in np.flatnonzero(tokens.kinds[body : body + length] < Kind.WHOLE)[:1].tolist():
+        strays = tokens.kinds[body : body + length] < Kind.WHOLE
+        if strays.any():
+            stray = int(strays.argmax())
             if stray < wanted:
                 return tokens.expected(body + stray, f"a number for {label!r}")
             if stray == wanted:

@@ -1,13 +1,11 @@
 """Everything before the first T, O or R entry: the header and the start."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from finimem.errors import InputError, unknown_name
+from finimem.errors import InputError, located, unknown_name
 from finimem.formats.pomdp.tokens import KEYWORDS, Kind, Tokens
 from finimem.model.arrays import Floats, Ints
 from finimem.model.names import Names, counted
@@ -100,10 +98,8 @@ def read_header(tokens: Tokens, end: int) -> Header:
     actions = Axis(tokens, "action", bodies[Kind.ACTIONS])
     seen = bodies.get(Kind.OBSERVATIONS)
     observations = None if seen is None else Axis(tokens, "observation", seen)
-    try:
+    with located(tokens.source):
         check_problem_size(states.size, actions.size, (observations or states).size)
-    except InputError as error:
-        raise InputError(f"{tokens.source}: {error}") from None
     start = bodies.get(Kind.START)
     return Header(
         discount=_discount(tokens, bodies[Kind.DISCOUNT]) if Kind.DISCOUNT in bodies else None,
@@ -116,17 +112,16 @@ def read_header(tokens: Tokens, end: int) -> Header:
     )
 
 
-def checked_numbers(
-    tokens: Tokens, codes: NDArray[np.int32], place: Callable[[int], int], *, probabilities: bool
-) -> Floats:
-    """The values of these words. `place` gives the token of the i-th, for an error."""
+def checked_numbers(tokens: Tokens, places: Ints, *, probabilities: bool) -> Floats:
+    """The values of the tokens at these places."""
+    codes = tokens.codes.take(places)
     valid = tokens.word_kinds >= Kind.WHOLE
     if probabilities:
         valid &= (tokens.word_kinds != Kind.SIGNED) & (tokens.word_numbers <= 1)
     passed = valid.take(codes)
     if not passed.all():
         wanted = "a probability from 0 to 1, without a sign" if probabilities else "a number"
-        raise tokens.expected(place(int(passed.argmin())), wanted)
+        raise tokens.expected(int(places[passed.argmin()]), wanted)
     return tokens.word_numbers.take(codes)
 
 
@@ -214,9 +209,9 @@ def _start_vector(tokens: Tokens, body: range, states: Axis) -> Floats:
             f"'start:' needs {states.size} probabilities; "
             f"to start in state {state}, write 'start include: {state}'",
         )
-    codes = tokens.codes[body.start : body.stop]
-    vector = checked_numbers(tokens, codes, body.__getitem__, probabilities=True)
+    places = np.arange(body.start, min(body.stop, body.start + states.size + 1))
+    vector = checked_numbers(tokens, places, probabilities=True)
     if len(vector) != states.size:
-        cause = f"'start:' needs {states.size} probabilities, found {len(vector)}"
+        cause = f"'start:' needs {states.size} probabilities, found {len(body)}"
         raise tokens.error(body.start, cause)
     return vector

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from finimem.errors import InputError
+from finimem.formats.files import place_after
 from finimem.model.names import Names
 
 _MARK = "#@finimem "
@@ -35,8 +36,18 @@ def read_notes(data: bytes, source: str) -> Notes:
         if match[1] is None:
             continue
         try:
-            fields |= msgspec.to_builtins(msgspec.json.decode(match[1], type=Notes))
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            line = data.count(b"\n", 0, match.start()) + 1
-            raise InputError(f"{source}, line {line}: in the {_MARK}comment: {error}") from None
+            fields |= _new_fields(match[1], fields)
+        except (msgspec.DecodeError, UnicodeDecodeError, InputError) as error:
+            place = place_after(data[: match.start()].decode("utf-8-sig", "replace"), source)
+            raise InputError(f"{place}: in the {_MARK}comment: {error}") from None
     return Notes(**fields)
+
+
+def _new_fields(comment: bytes, earlier: dict[str, Any]) -> dict[str, Any]:
+    notes = msgspec.json.decode(comment, type=Notes)
+    given = {key: getattr(notes, key) for key in msgspec.json.decode(comment)}
+    if not given:
+        raise InputError("it says nothing")
+    if repeated := given.keys() & earlier.keys():
+        raise InputError(f"{min(repeated)!r} is given twice")
+    return given

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from finimem.errors import InputError
-from finimem.formats.files import PathLike, read_bytes
+from finimem.errors import InputError, located
+from finimem.formats.files import PathLike, read_bytes, reported
 from finimem.formats.pomdp.entries import Entries
 from finimem.formats.pomdp.header import Axis, Header, read_header
 from finimem.formats.pomdp.notes import Notes, read_notes
@@ -34,7 +34,8 @@ def read_pomdp(path: PathLike) -> Problem:
     which each step shows the new state. A discount of 1, or none, leaves the criterion open.
     """
     name = re.sub(r"(?i)(?<=.)(\.(po)?mdp)?(\.gz)?$", "", Path(path).name)
-    return _Reader(read_bytes(path), str(path)).problem(name)
+    with reported(path, "read"):
+        return _Reader(read_bytes(path), str(path)).problem(name)
 
 
 def parse_pomdp(data: bytes | str, name: str = "problem") -> Problem:
@@ -81,7 +82,7 @@ class _Reader:
         payoffs = self._payoffs(paid, payoff_writes, transition)
         if self._deviation > SUM_TOLERANCE:
             _log.info("%s: rescaled rows whose sums were off by up to %.1g", name, self._deviation)
-        try:
+        with located(self._source):
             state_names = _names(states, notes.states)
             return Problem(
                 states=state_names,
@@ -98,8 +99,6 @@ class _Reader:
                 terminal=notes.terminal,
                 name=name,
             )
-        except InputError as error:
-            raise InputError(f"{self._source}: {error}") from None
 
     def _entries(self, kind: int, *outcomes: Axis) -> Entries:
         own = np.flatnonzero(self._tokens.kinds.take(self._heads) == kind)

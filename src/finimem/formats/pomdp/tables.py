@@ -31,10 +31,7 @@ def probability_table(writes: Writes, live: Writes) -> Sparse:
     cut short after an empty one.
     """
     n_actions, n_states, width = writes.shape
-    live = live.spelled_out(0).spelled_out(1).spelled_out(2)
-    cells = np.ravel_multi_index(tuple(live.index), writes.shape)
-    cells.sort()
-    cells = cells[np.diff(cells, prepend=-1) > 0]
+    cells = live.cells()
     height = min(n_actions * n_states, len(cells) + 1)
     rows, columns = np.divmod(cells[: cells.searchsorted(height * width)], width)
     values = writes.values_of(writes.latest(np.array([*np.divmod(rows, n_states), columns])))

@@ -5,6 +5,7 @@ of numbers into that vocabulary, on which the rest of the reader works without a
 """
 
 import codecs
+import io
 import re
 import unicodedata
 from bisect import bisect_right
@@ -14,7 +15,9 @@ from itertools import compress, count, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from finimem import limits
 from finimem.errors import InputError
+from finimem.formats.files import place_after
 
 KEYWORDS = (
     *("T", "O", "R", "discount", "values", "states", "actions", "observations", "start"),
@@ -37,8 +40,11 @@ _TOKEN = re.compile(
     rb"[:*]|%b(?![^\s:*+A-Za-z-])|%b(?![^\s:*+])|[^\s:*]+" % (_NUMBER.pattern, _NAME.pattern)
 )
 _COMMENT = re.compile(rb"#[^\r\n]*")
-_BETWEEN_TOKENS = re.compile(rb"[^\s+-]\s")
 _BLOCK_BYTES = 2**16
+_WHOLE_LINES = re.compile(rb"(?s).{1,%d}+[^\r\n]*+" % _BLOCK_BYTES)
+_TO_NEXT_GAP = re.compile(rb"(?s)\s*+.{0,%d}?(?:[^\s+-]\s|:|\Z)" % _BLOCK_BYTES)
+"""A sign may stand apart from its number, so no block ends after one."""
+_MOST_NAMES = limits.STATES + limits.ACTIONS + limits.OBSERVATIONS
 _LOOKAHEAD = 12
 """END tokens after the last one: more than the longest entry has before its numbers."""
 
@@ -51,6 +57,7 @@ class _Vocabulary:
         self._code: defaultdict[bytes, int] = defaultdict(None, zip(fixed, count()))
         self._code.default_factory = self._code.__len__
         self.words = fixed
+        self.n_names = 0
         self.kinds = [np.arange(len(fixed), dtype=np.uint8)]
         self.numbers = [np.full(len(fixed), np.nan)]
 
@@ -72,6 +79,7 @@ class _Vocabulary:
         kinds[list(map(bytes.isdigit, new))] = Kind.WHOLE
         kinds[np.array(new, "S1") < b"."] = Kind.SIGNED  # Only "+" and "-" sort before ".".
         self.words += new
+        self.n_names += len(new) - int(numeric.sum())
         self.kinds.append(kinds)
         self.numbers.append(numbers)
         return codes
@@ -90,19 +98,30 @@ class Tokens:
 
     def __init__(self, data: bytes, source: str) -> None:
         self.source = source
-        text = _COMMENT.sub(b"", data.removeprefix(codecs.BOM_UTF8))
-        self._text = text if text.isascii() else text.replace("\N{NBSP}".encode(), b" ")
+        self._text = _without_comments(data)
         self._block_bytes, self._block_tokens = [0], [0]
-        vocabulary = _Vocabulary()
-        blocks = []
+        vocabulary, n_entries = _Vocabulary(), 0
+        codes = io.BytesIO()  # It grows in place, where joining the blocks would need them twice.
         while (first := self._block_bytes[-1]) < len(self._text):
-            gap = _BETWEEN_TOKENS.search(self._text, first + _BLOCK_BYTES)
-            last = gap.end() if gap else len(self._text)
-            blocks.append(self._scan(self._text[first:last], vocabulary))
-            self._block_bytes.append(last)
-            self._block_tokens.append(self._block_tokens[-1] + len(blocks[-1]))
+            gap = _TO_NEXT_GAP.match(self._text, first + _BLOCK_BYTES)
+            if gap is None:
+                place = self._place_of_byte(first + _BLOCK_BYTES)
+                raise InputError(f"{place}: no word ends in the next {_BLOCK_BYTES:,} bytes")
+            block = self._scan(self._text[first : gap.end()], vocabulary)
+            codes.write(block.tobytes())
+            self._block_bytes.append(gap.end())
+            self._block_tokens.append(self._block_tokens[-1] + len(block))
+            n_entries += int(np.count_nonzero(block <= Kind.PAYOFF))
+            for count_so_far, limit, what in (
+                (n_entries, limits.FILE_ENTRIES, "T, O and R entries"),
+                (vocabulary.n_names, _MOST_NAMES, "distinct names"),
+            ):
+                if count_so_far > limit:
+                    place = self._place_of_byte(gap.end() - 1)
+                    raise InputError(f"{place}: the {what} so far are past the limit of {limit:,}")
         self.count = self._block_tokens[-1]
-        self.codes = np.concatenate([*blocks, np.full(_LOOKAHEAD, Kind.END, np.int32)])
+        codes.write(np.full(_LOOKAHEAD, Kind.END, np.int32).tobytes())
+        self.codes = np.frombuffer(codes.getvalue(), np.int32)
         self.words = vocabulary.words
         self.word_kinds = np.concatenate(vocabulary.kinds)
         self.word_numbers = np.concatenate(vocabulary.numbers)
@@ -125,10 +144,10 @@ class Tokens:
         block = bisect_right(self._block_tokens, token) - 1
         matches = _TOKEN.finditer(self._text, self._block_bytes[block])
         match = next(islice(matches, token - self._block_tokens[block], None), None)
-        before = self._text[: match.start()] if match else self._text.rstrip()
-        line = before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n") + 1
-        own_line = before[max(before.rfind(b"\n"), before.rfind(b"\r")) + 1 :]
-        return f"{self.source}, line {line}, column {len(own_line.decode(errors='replace')) + 1}"
+        return self._place_of_byte(match.start() if match else len(self._text.rstrip()))
+
+    def _place_of_byte(self, offset: int) -> str:
+        return place_after(str(memoryview(self._text)[:offset], errors="replace"), self.source)
 
     def error(self, token: int, cause: str) -> InputError:
         return InputError(f"{self.place(token)}: {cause}")
@@ -140,6 +159,16 @@ class Tokens:
         elif self.kinds[token] < len(KEYWORDS):
             found = f"the keyword {found}"
         return self.error(token, f"expected {wanted}, found {found}")
+
+
+def _without_comments(data: bytes) -> bytes:
+    """With lines and columns as they were. In blocks, since `sub` keeps every piece in a list."""
+    text = data.removeprefix(codecs.BOM_UTF8)
+    if b"#" in text:
+        kept = io.BytesIO()
+        kept.writelines(_COMMENT.sub(b"", lines[0]) for lines in _WHOLE_LINES.finditer(text))
+        text = kept.getvalue()
+    return text if text.isascii() else text.replace("\N{NBSP}".encode(), b" ")
 
 
 def _is_name(word: bytes) -> bool:

@@ -1,13 +1,15 @@
 """Writing a problem as a `.pomdp` file, one cell a line."""
 
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal, localcontext
 from itertools import pairwise
 
 import numpy as np
 
-from finimem.formats.files import PathLike, write_atomically
+from finimem import limits
+from finimem.formats.files import PathLike, reported, write_atomically
 from finimem.formats.pomdp.notes import Notes
 from finimem.formats.pomdp.tokens import KEYWORDS
 from finimem.model.arrays import Floats, Ints, Sparse
@@ -19,6 +21,8 @@ from finimem.model.problem import Problem
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _DECIMAL_DIGITS = 400
 """Enough to add any floats between 0 and 1 without rounding."""
+_Cells = tuple[Ints, Ints, Ints, Floats]
+"""The row, next state, observation and value of each non-zero payoff. -1 stands for all."""
 
 
 def write_pomdp(problem: Problem, path: PathLike, *, portable: bool = False) -> None:
@@ -31,10 +35,18 @@ def write_pomdp(problem: Problem, path: PathLike, *, portable: bool = False) -> 
         portable: For the strictest readers. Costs become negative rewards, and the largest
             probability of each row absorbs the rounding, so that its decimals sum to exactly 1.
     """
-    write_atomically(path, "\n".join(_lines(problem, portable)) + "\n")
+    with reported(path, "write"):
+        paid = _payoff_cells(problem)
+        n_entries = len(problem.transition.columns) + len(problem.emission.columns) + len(paid[0])
+        # A longer file could not be read back.
+        limits.require_within(n_entries, limits.FILE_ENTRIES, f"cannot write {path}: entries")
+        text = io.BytesIO()
+        text.writelines(f"{line}\n".encode() for line in _lines(problem, paid, portable))
+        limits.require_within(text.tell(), limits.FILE_BYTES, f"cannot write {path}: bytes")
+    write_atomically(path, text.getvalue())
 
 
-def _lines(problem: Problem, portable: bool) -> Iterator[str]:
+def _lines(problem: Problem, paid: _Cells, portable: bool) -> Iterator[str]:
     criterion = problem.criterion
     notes = Notes(
         terminal=problem.terminal,
@@ -51,7 +63,7 @@ def _lines(problem: Problem, portable: bool) -> Iterator[str]:
         words.append(names if plain else counted(len(names)))
     states, actions, observations = words
     pairs = [f"{action} : {state}" for action in actions for state in states]
-    spell: Callable[[Sparse], list[str]] = _summing_to_one if portable else _shortest
+    spell = _summing_to_one if portable else _shortest
 
     yield from notes.comments()
     yield f"discount: {_number(getattr(criterion, 'discount', 1.0))}"
@@ -69,18 +81,17 @@ def _lines(problem: Problem, portable: bool) -> Iterator[str]:
         yield from (f"{keyword}: {pairs[row]} : {outcomes[to]} {p}" for row, to, p in cells)
     yield ""
     sign = problem.sign if portable else 1.0
-    rows, arrivals, seen, values = _payoff_cells(problem)
+    rows, arrivals, seen, values = paid
     states, observations = (*states, "*"), (*observations, "*")
-    paid = zip(
+    payoffs = zip(
         rows.tolist(), arrivals.tolist(), seen.tolist(), _numbers(sign * values), strict=True
     )
-    yield from (f"R: {pairs[r]} : {states[to]} : {observations[o]} {v}" for r, to, o, v in paid)
+    yield from (f"R: {pairs[r]} : {states[to]} : {observations[o]} {v}" for r, to, o, v in payoffs)
     if not len(rows):
         yield "R: * : * : * : * 0.0"
 
 
-def _payoff_cells(problem: Problem) -> tuple[Ints, Ints, Ints, Floats]:
-    """The row, next state, observation and value of each non-zero payoff. -1 stands for all."""
+def _payoff_cells(problem: Problem) -> _Cells:
     payoffs, transition = problem.payoffs, problem.transition
     if not isinstance(payoffs, Payoffs):
         rows = np.flatnonzero(payoffs)

@@ -35,16 +35,19 @@ class Writes:
 
     def latest_by_pattern(self, cells: Ints) -> Iterator[Ints]:
         """The same among the writes with each pattern of wildcards. `cells` may lack last axes."""
-        axes = range(len(cells))
-        pattern = sum((self.index[axis] != ALL) << axis for axis in axes)
-        for bits in np.flatnonzero(np.bincount(pattern)).tolist():
-            given = [axis for axis in axes if bits >> axis & 1]
-            members = np.flatnonzero(pattern == bits)
+        for given, members in self._by_pattern(len(cells)):
             keys = self._keys(self.index, given)[members]
             order = keys.argsort(kind="stable")
             keys, wanted = keys[order], self._keys(cells, given)
             last = keys.searchsorted(wanted, "right") - 1
             yield np.where(keys[last] == wanted, members[order[last]], -1)
+
+    def _by_pattern(self, n_axes: int) -> Iterator[tuple[list[int], Ints]]:
+        """For each pattern of wildcards on the first axes: the axes without, and its writes."""
+        axes = range(n_axes)
+        pattern = sum((self.index[axis] != ALL) << axis for axis in axes)
+        for bits in np.flatnonzero(np.bincount(pattern)).tolist():
+            yield [axis for axis in axes if bits >> axis & 1], np.flatnonzero(pattern == bits)
 
     def _keys(self, index: Ints, axes: Sequence[int]) -> Ints:
         keys = np.zeros(index.shape[1], np.int64)
@@ -61,6 +64,19 @@ class Writes:
         """Counting a cell once for each write to it."""
         sizes = zip(self.index, map(float, self.shape), strict=True)
         return int(np.sum(math.prod(np.where(row == ALL, size, 1) for row, size in sizes)))
+
+    def cells(self) -> Ints:
+        """The cells covered, in order, as positions in the flattened table."""
+        parts = [np.empty(0, np.int64)]
+        for given, members in self._by_pattern(len(self.shape)):
+            cells = np.zeros((len(members), 1), np.int64)
+            for axis, size in enumerate(self.shape):
+                along = self.index[axis, members, None, None] if axis in given else np.arange(size)
+                cells = (cells[:, :, None] * size + along).reshape(len(members), -1)
+            parts.append(cells.ravel())
+        covered = np.concatenate(parts)
+        covered.sort()
+        return covered[np.diff(covered, prepend=-1) > 0]
 
     def spelled_out(self, axis: int) -> "Writes":
         """The same writes without a wildcard on this axis."""
