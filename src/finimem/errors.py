@@ -30,6 +30,8 @@ def located(place: object) -> Iterator[None]:
 
 
 _NAMES_LISTED = 12
+_NAMES_COMPARED = 20_000
+"""Looking for a likely slip among more would hold the message up for seconds."""
 _SLIPS: dict[str, Callable[[str], str]] = {
     "surrounding spaces": str.strip,
     "case": str.casefold,
@@ -41,10 +43,11 @@ def unknown_name(kind: str, name: object, known: Iterable[str], place: str = "")
     """The error for a name that is not among `known`, with the names that would do."""
     names = list(known)
     listed = ", ".join(map(repr, names[:_NAMES_LISTED]))
-    hint = _look_alike(name, names) if isinstance(name, str) else ""
+    compared = names if len(names) <= _NAMES_COMPARED else []
+    hint = _look_alike(name, compared) if isinstance(name, str) else ""
     if len(names) > _NAMES_LISTED:
         listed += f", ... ({len(names)} in all)"
-        if not hint and (close := get_close_matches(str(name), names, n=1)):
+        if not hint and (close := get_close_matches(str(name), compared, n=1)):
             hint = f"; did you mean {close[0]!r}?"
     prefix = f"{place}: " if place else ""
     return InputError(f"{prefix}unknown {kind} {name!r}; expected one of {listed}{hint}")

@@ -38,6 +38,10 @@ REFUSALS = {
     "match --count 3 --gap 1e-300 --error 0.1": "too close",
     "match --coins 0.7,0.5 --error nan": "error must be in",
     "export robbins --out nowhere/out.h": "there is no folder",
+    "solve two-armed --memory moore:1 --out out.pg": "saved as JSON, not as .pg",
+    "solve two-armed --memory moore:1 --out folder/": "it is a folder",
+    "frontier two-armed --out model.POMDP.gz": "saved as JSON, not as .pomdp",
+    "match --coins 0.7,0.5 --error 0.1 --counting-out out.h": "saved as JSON, not as .h",
     "report two-armed --out nowhere/out.html": "there is no folder",
 }
 

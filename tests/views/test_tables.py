@@ -133,6 +133,19 @@ def test_a_window_is_shown_with_its_forgetting():
     assert {"value", "bound", "gap", "ridge"} <= {row[0] for row in rows}
 
 
+@pytest.mark.parametrize("recorded", ["minus", "nothing"])
+def test_a_cut_list_of_forgetting_claims_nothing_of_the_rest(recorded, monkeypatch):
+    def choose(place, options):
+        if "keep" in options:
+            return {"record": 1.0} if recorded in place else {"keep": 0.5, "record": 0.5}
+        return {"risky": 0.5, "safe": 0.5}
+
+    monkeypatch.setattr("finimem.views.result_table.ROWS_SHOWN", 2)
+    text = printed(result_view(result_of("window:1,forget=any", choose)))
+    assert (text.count("keep (0.5)"), text.count("The first 2 of")) == (2, 1)
+    assert "everywhere" not in text
+
+
 def test_a_mealy_rule_merges_observations_that_choose_alike():
     def choose(place, options):
         return {"safe>1" if place.startswith("1") or "minus" in place else "risky>0": 1.0}

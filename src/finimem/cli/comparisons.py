@@ -6,7 +6,7 @@ from dataclasses import asdict
 from finimem.cli.output import show, show_json
 from finimem.errors import FinimemError
 from finimem.papers.comparison import Comparison
-from finimem.views.terminal import table
+from finimem.views.listing import Listing
 from finimem.views.text import value_text
 
 
@@ -19,7 +19,7 @@ def show_comparisons(
         rows = [asdict(row) | {"agrees": row.agrees} for row in comparisons]
         show_json({"agree": not wrong, "facts": facts, "comparisons": rows})
     else:
-        cells = (
+        cells = [
             (
                 row.section,
                 row.quantity,
@@ -28,8 +28,8 @@ def show_comparisons(
                 "ok" if row.agrees else "DIFFERS",
             )
             for row in comparisons
-        )
-        show(table((), facts.items()), "")
-        show(table(("section", "quantity", "formula", "engine", ""), cells))
+        ]
+        show(Listing((), list(facts.items())), "")
+        show(Listing(("section", "quantity", "formula", "engine", ""), cells))
     if wrong:
         raise FinimemError(f"the formula and the engine disagree on: {'; '.join(wrong)}")

@@ -1,6 +1,10 @@
 """Arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -9,6 +13,9 @@ from finimem.errors import InputError
 
 if TYPE_CHECKING:
     from finimem.model.criterion import Criterion
+
+Test = Literal["restart", "replan", "one-step"]
+Beliefs = Literal["limit", "discounted"]
 
 ProblemArgument = Annotated[
     str,
@@ -23,39 +30,86 @@ RuleArgument = Annotated[
 StartNode = Annotated[
     int | None, typer.Option(help="Start the rule here. A .pg file starts at its best node.")
 ]
-Discount = Annotated[
-    float | None, typer.Option("--discount", help="Discount payoffs by this factor a step.")
+Within = Annotated[
+    float,
+    typer.Option(min=0, max=0.999, help="Take the smallest rule within this share of the best."),
 ]
-UseAverage = Annotated[bool, typer.Option("--average", help="Use the long-run average payoff.")]
-Steps = Annotated[
-    int | None,
-    typer.Option(
-        "--horizon", parser=count, metavar="T", help="Use the total payoff over this many steps."
-    ),
-]
-UpTo = Annotated[int, typer.Option(help="The largest memory on the frontier.")]
-Family = Annotated[Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")]
-Deterministic = Annotated[bool, typer.Option("--deterministic", help="Allow no random choices.")]
-TimeLimit = Annotated[
-    float | None,
-    typer.Option(help="Search for this many seconds, instead of a fixed amount of work."),
-]
-Effort = Annotated[float, typer.Option(help="Multiply the fixed amount of work by this.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: all]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def chosen_criterion(
-    discount: float | None, average: bool, horizon: int | None
-) -> "Criterion | None":
-    """The criterion that the options name, or None for the problem's own."""
-    from finimem.model.criterion import Average, Discounted, Horizon
+@dataclass(frozen=True)
+class Scoring:
+    """The options that name a criterion."""
 
-    if average:
-        if discount is not None or horizon is not None:
-            raise InputError("--average cannot be combined with --discount or --horizon")
-        return Average()
-    if horizon is not None:
-        return Horizon(horizon, 1.0 if discount is None else discount)
-    return None if discount is None else Discounted(discount)
+    discount: Annotated[
+        float | None, typer.Option(help="Discount payoffs by this factor a step.")
+    ] = None
+    average: Annotated[bool, typer.Option("--average", help="Use the long-run average payoff.")] = (
+        False
+    )
+    horizon: Annotated[
+        int | None,
+        typer.Option(parser=count, metavar="T", help="Use the total payoff over this many steps."),
+    ] = None
+
+    def criterion(self) -> "Criterion | None":
+        """None stands for the problem's own."""
+        from finimem.model.criterion import Average, Discounted, Horizon
+
+        if self.average:
+            if self.discount is not None or self.horizon is not None:
+                raise InputError("--average cannot be combined with --discount or --horizon")
+            return Average()
+        if self.horizon is not None:
+            return Horizon(self.horizon, 1.0 if self.discount is None else self.discount)
+        return None if self.discount is None else Discounted(self.discount)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The options of every search, named as the library's keywords are."""
+
+    deterministic: Annotated[
+        bool, typer.Option("--deterministic", help="Allow no random choices.")
+    ] = False
+    time_limit: Annotated[
+        float | None,
+        typer.Option(help="Search for this many seconds, instead of a fixed amount of work."),
+    ] = None
+    effort: Annotated[float, typer.Option(help="Multiply the fixed amount of work by this.")] = 1.0
+    seed: Seed = 0
+    jobs: Jobs = None
+
+
+@dataclass(frozen=True)
+class FrontierSearch(Search):
+    up_to: Annotated[int, typer.Option(help="The largest memory on the frontier.")] = 8
+    family: Annotated[
+        Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
+    ] = "moore"
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer, which has no groups of options, the fields of each dataclass parameter."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+
+    @wraps(command)
+    def flat(**given: object) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    parameters = [
+        part.replace(kind=Parameter.KEYWORD_ONLY)
+        for name, whole in own.items()
+        for part in (signature(groups[name]).parameters.values() if name in groups else [whole])
+    ]
+    flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {part.name: part.annotation for part in parameters}
+    return flat

@@ -5,13 +5,20 @@ from contextlib import contextmanager
 
 import typer
 
+from finimem.views.text import printable
 
-def show(*renderables: object) -> None:
-    """Print text or Rich tables, with markup off so that users' names stay as they are."""
-    from finimem.views.terminal import console
+_PIPE_WIDTH = 200
 
-    for renderable in renderables:
-        console().print(renderable)
+
+def show(*parts: object) -> None:
+    """Print text or tables, with markup off so that users' names stay as they are."""
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    for part in parts:
+        console.print(printable(part) if isinstance(part, str) else part)
 
 
 def show_json(fields: Mapping[str, object]) -> None:

@@ -1,14 +1,11 @@
-"""A test of time consistency, for the terminal."""
+"""A test of time consistency, as a table."""
 
 from collections.abc import Mapping
 
-from rich.table import Table
-
 from finimem.studies.consistency_report import Consistency, StateVerdict
-from finimem.views.terminal import table
-from finimem.views.text import lottery_text, printable, probability_text
+from finimem.views.listing import Listing
+from finimem.views.text import lottery_text, probability_text
 
-HEADINGS = ("memory state", "how often", "belief", "prescribed", "preferred", "gain")
 _MOST_ROWS = 60
 _LIKELIEST = 3
 
@@ -17,26 +14,20 @@ def consistency_headline(result: Consistency) -> str:
     failed = sum(not state.consistent for state in result.states)
     verdict = f"inconsistent at {failed} of {len(result.states)} places" if failed else "consistent"
     settings = f"{result.test} test, {result.beliefs} beliefs, {result.memory}, {result.criterion}"
-    return printable(f"{verdict}  ({settings})")
+    return f"{verdict}  ({settings})"
 
 
-def consistency_rows(result: Consistency) -> list[tuple[str, ...]]:
-    """The cells under `HEADINGS`. Of a long list, the rows with the largest gains."""
+def consistency_listing(result: Consistency) -> Listing:
+    """A row for each place, or for those with the largest gains."""
     states = result.states
     ranked = sorted(
         range(len(states)), key=lambda n: (states[n].consistent, -(states[n].gain or 0))
     )
-    return [_cells(states[n]) for n in sorted(ranked[:_MOST_ROWS])]
-
-
-def consistency_table(result: Consistency) -> Table:
-    return table(HEADINGS, consistency_rows(result))
-
-
-def consistency_notes(result: Consistency) -> list[str]:
-    hidden = len(result.states) - _MOST_ROWS
-    more = [f"{hidden} rows with smaller gains are left out; --json has them all."] * (hidden > 0)
-    return [*map(printable, result.notes), *more]
+    notes = list(result.notes)
+    if (hidden := len(states) - _MOST_ROWS) > 0:
+        notes.append(f"{hidden} rows with smaller gains are left out; --json has them all.")
+    headings = ("memory state", "how often", "belief", "prescribed", "preferred", "gain")
+    return Listing(headings, [_cells(states[n]) for n in sorted(ranked[:_MOST_ROWS])], notes)
 
 
 def _cells(state: StateVerdict) -> tuple[str, ...]:

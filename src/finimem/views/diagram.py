@@ -8,23 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from finimem.errors import InputError
+from finimem.formats.exports import PICTURES
 from finimem.formats.files import PathLike, suffix_of, write_atomically
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 from finimem.views.graphviz import layout, rendered
 from finimem.views.mealy_graph import mealy_graph
-from finimem.views.rule_graph import (
-    Node,
-    RuleGraph,
-    fitted_with_visits,
-    moore_graph,
-    names_text,
-    share_text,
-)
-from finimem.views.text import printable, probability_text
+from finimem.views.rule_graph import Node, RuleGraph, fitted_with_visits, moore_graph
+from finimem.views.text import names_text, printable, probability_text, share_text
 
-FORMATS = ("svg", "png", "pdf", "dot")
 _ARROWS = 60
 """More arrows than this cannot be followed by eye, so the rarer moves are written in the boxes."""
 _LINES = 16
@@ -51,8 +44,8 @@ def save_diagram(
     Mealy class is drawn on its own states, with the actions on the arrows.
     """
     kind = to or suffix_of(path).lstrip(".")
-    if kind not in FORMATS:
-        raise InputError(f"cannot draw {path} as {kind!r}; expected one of {', '.join(FORMATS)}")
+    if kind not in PICTURES:
+        raise InputError(f"cannot draw {path} as {kind!r}; expected one of {', '.join(PICTURES)}")
     source = _fitted_dot(_graph(controller, problem, criterion))
     write_atomically(path, source if kind == "dot" else rendered(source, kind))
 

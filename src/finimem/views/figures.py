@@ -14,14 +14,8 @@ from finimem.formats.files import PathLike, suffix_of, write_atomically
 from finimem.views.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+BLUE, RED = COLOURS[:2]
 GREY = "#555555"
 LINE_STYLES = ("-", "--", "-.", ":")
 _INCHES = (5.6, 3.7)

@@ -4,8 +4,7 @@ from rich.console import Group
 
 from finimem.studies.frontier import Frontier
 from finimem.views.listing import Listing
-from finimem.views.result_table import gap_text
-from finimem.views.text import value_text
+from finimem.views.text import gap_text, value_text
 
 
 def frontier_listing(frontier: Frontier) -> Listing:
@@ -31,4 +30,4 @@ def frontier_view(frontier: Frontier, within: float) -> Group:
     """The table, and the smallest rule within a share of the best."""
     smallest = frontier.smallest_within(within)
     advice = f"The smallest within {100 * within:g}% of the best is {smallest.memory}."
-    return Group(frontier_listing(frontier).as_table(), "", advice)
+    return Group(frontier_listing(frontier), "", advice)

@@ -2,12 +2,10 @@
 
 from decimal import Decimal
 
-from rich.table import Table
-
 from finimem.model.arrays import Floats
 from finimem.papers.tanaka_inada import CountingPlan, Plan
+from finimem.views.listing import Listing
 from finimem.views.simulations import estimate_text
-from finimem.views.terminal import table
 
 
 def count_text(count: int) -> str:
@@ -18,7 +16,7 @@ def count_text(count: int) -> str:
     return f"{count:,}" + f" ({rounded})" * (count >= 10**9)
 
 
-def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -> Table:
+def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -> Listing:
     """`labels` name the first few of the errors."""
     count = len(block.errors)
     rows = [
@@ -28,7 +26,7 @@ def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -
         *([label, f"{error:.6g}"] for label, error in zip(labels, block.errors, strict=False)),
     ]
     if counting is None:
-        return table(("", "Tanaka and Inada"), rows)
+        return Listing(("", "Tanaka and Inada"), rows)
     if counting.tosses is None:
         tosses = f"{count_text(round(counting.mean_tosses))} on average, to reach the match"
     else:
@@ -39,8 +37,8 @@ def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -
         tosses,
         *(f"{error:.6g} in the limit" for error in counting.errors),
     ]
-    both = ([*row, cell] for row, cell in zip(rows, cells, strict=False))
-    return table(("", "Tanaka and Inada", "counting discordant pairs"), both)
+    both = [[*row, cell] for row, cell in zip(rows, cells, strict=False)]
+    return Listing(("", "Tanaka and Inada", "counting discordant pairs"), both)
 
 
 def given_view(biases: list[float], given: float, law: Floats, limit: list[int]) -> list[object]:
@@ -52,18 +50,18 @@ def given_view(biases: list[float], given: float, law: Floats, limit: list[int])
             f"A given coin of bias {given:g} matches none, so no verdict is right. As s grows the "
             f"rule settles on {named}, which it rejects least often."
         )
-    rows = ((f"coin {n} ({b:g})", f"{law[n - 1]:.6g}") for n, b in enumerate(biases, 1))
-    return ["", note, table(("verdict", "probability"), rows)]
+    rows = [(f"coin {n} ({b:g})", f"{law[n - 1]:.6g}") for n, b in enumerate(biases, 1)]
+    return ["", note, Listing(("verdict", "probability"), rows)]
 
 
-def simulated_table(estimates: list[tuple[float, float]], runs: int) -> Table:
+def simulated_table(estimates: list[tuple[float, float]], runs: int) -> Listing:
     """For each coin being the match, the simulated error and its standard error."""
-    rows = (
+    rows = [
         (
             f"coin {coin}",
             f"{round(error * runs):,} of {runs:,}",
             estimate_text(error, stderr) if stderr > 0 else "",
         )
         for coin, (error, stderr) in enumerate(estimates, 1)
-    )
-    return table(("match", "simulated blocks wrong", "error"), rows)
+    ]
+    return Listing(("match", "simulated blocks wrong", "error"), rows)

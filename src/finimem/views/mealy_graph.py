@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 
 from finimem.model.controller import Controller
-from finimem.views.rule_graph import STATES_SHOWN, Move, Node, RuleGraph, Visits, names_text
+from finimem.views.rule_graph import STATES_SHOWN, Move, Node, RuleGraph, Visits
+from finimem.views.text import names_text
 
 _NOTE = "An arrow reads: latest observation / action."
 Option = tuple[str, str, float]

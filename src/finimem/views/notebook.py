@@ -17,21 +17,16 @@ from finimem.studies.consistency_report import Consistency
 from finimem.studies.frontier import Frontier
 from finimem.studies.sweeps.table import Sweep
 from finimem.views.breakdowns import breakdown_listing
-from finimem.views.consistency_table import (
-    HEADINGS,
-    consistency_headline,
-    consistency_notes,
-    consistency_rows,
-)
+from finimem.views.consistency_table import consistency_headline, consistency_listing
 from finimem.views.diagram import diagram_svg
 from finimem.views.frontier_table import frontier_listing
 from finimem.views.listing import Listing
 from finimem.views.pages import Block, Picture, page
 from finimem.views.result_table import result_facts, result_rule
-from finimem.views.rule_graph import RuleGraph, names_text, rule_graph
-from finimem.views.rule_table import rule_listing, short_lottery_text
+from finimem.views.rule_graph import RuleGraph, rule_graph
+from finimem.views.rule_table import rule_listing
 from finimem.views.simulations import simulation_facts
-from finimem.views.text import value_text
+from finimem.views.text import names_text, short_lottery_text, value_text
 
 _ROWS = 20
 _CLOCKED_TABLES = 8
@@ -108,10 +103,7 @@ def _frontier(frontier: Frontier) -> list[Block]:
 
 @blocks.register
 def _consistency(found: Consistency) -> list[Block]:
-    return [
-        f"Verdict: {consistency_headline(found)}",
-        Listing(HEADINGS, consistency_rows(found), consistency_notes(found)),
-    ]
+    return [f"Verdict: {consistency_headline(found)}", consistency_listing(found)]
 
 
 @blocks.register

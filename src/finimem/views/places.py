@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from rich.table import Table
 
 from finimem.model.names import Names
 from finimem.model.wiring import Wiring
-from finimem.views.terminal import table
+from finimem.views.listing import Listing
 from finimem.views.text import lottery_text
 
 
@@ -31,9 +30,9 @@ def place_records(wiring: Wiring) -> list[PlaceRecord]:
     return records
 
 
-def place_table(records: Iterable[PlaceRecord]) -> Table:
-    rows = (
+def place_table(records: Iterable[PlaceRecord]) -> Listing:
+    rows = [
         (r.place, ", ".join(r.options), lottery_text(r.fixed or {}), r.tied_to or "")
         for r in records
-    )
-    return table(("place", "options", "fixed at", "tied to"), rows)
+    ]
+    return Listing(("place", "options", "fixed at", "tied to"), rows)

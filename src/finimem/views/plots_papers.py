@@ -13,7 +13,7 @@ from scipy.ndimage import distance_transform_edt
 from finimem.errors import InputError, unknown_name
 from finimem.papers import li_majumdar, tanaka_inada
 from finimem.views.figures import BLUE, GREY, RED, legend_below, prepared
-from finimem.views.rule_graph import names_text
+from finimem.views.text import names_text
 
 _PARAMETERS = {
     "prior": ("prior η", 0.0, 1.0),

@@ -18,8 +18,8 @@ from finimem.studies.frontier import Family, Frontier, frontier
 from finimem.views.listing import Listing
 from finimem.views.notebook import blocks
 from finimem.views.pages import Block, page
-from finimem.views.result_table import gap_text, value_name
-from finimem.views.text import value_text
+from finimem.views.result_table import value_name
+from finimem.views.text import gap_text, value_text
 
 _RESTART = (
     "In each memory state, take the belief there as the prior and solve afresh. Is the rule's "

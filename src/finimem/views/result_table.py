@@ -8,16 +8,9 @@ from rich.console import Group
 from finimem.search.result import Result
 from finimem.views.listing import Listing, stacked
 from finimem.views.mealy_graph import is_mealy_place
-from finimem.views.rule_graph import (
-    STATES_SHOWN,
-    Visits,
-    names_text,
-    rule_graph,
-    selection_note,
-    share_text,
-)
-from finimem.views.rule_table import ROWS_SHOWN, rule_listing, short_lottery_text
-from finimem.views.text import value_text
+from finimem.views.rule_graph import STATES_SHOWN, Visits, rule_graph, selection_note
+from finimem.views.rule_table import ROWS_SHOWN, rule_listing
+from finimem.views.text import gap_text, names_text, share_text, short_lottery_text, value_text
 
 Choices = Mapping[str, Mapping[str, float]]
 
@@ -59,11 +52,6 @@ def result_facts(result: Result) -> Listing:
 
 def value_name(result: Result) -> str:
     return "cost" if result.problem.costs else "value"
-
-
-def gap_text(value: float, bound: float) -> str:
-    gap = abs(bound - value)
-    return f"{gap:.4g}" + (f" ({gap / abs(bound):.2%} of the bound)" if gap < abs(bound) else "")
 
 
 def result_rule(result: Result) -> list[Listing]:
@@ -120,8 +108,9 @@ def _forgetting_listings(choices: Choices) -> list[Listing]:
     notes = []
     if len(rows) > ROWS_SHOWN:
         notes.append(f"The first {ROWS_SHOWN} of {len(rows):,} places where the rule forgets.")
-    if len(rows) < len(choices):
-        rows = [*rows[:ROWS_SHOWN], ("everywhere else" if rows else "everywhere", "record")]
+        rows = rows[:ROWS_SHOWN]
+    elif len(rows) < len(choices):
+        rows.append(("everywhere else" if rows else "everywhere", "record"))
     return [Listing(("memory and news", "keep the memory or record the news"), rows, notes)]
 
 

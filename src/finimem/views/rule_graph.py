@@ -13,6 +13,7 @@ from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion
 from finimem.model.problem import Problem
+from finimem.views.text import share_text
 
 STATES_SHOWN = 30
 ANY, OTHER = "(any)", "(other)"
@@ -133,18 +134,6 @@ def selection_note(shown: int, total: int, shares: list[float | None]) -> str:
         return f"The first {shown} of {total:,} states, counting from the start."
     covered = share_text(sum(share or 0 for share in shares))
     return f"The {shown} most visited of {total:,} states. They take {covered} of the steps."
-
-
-def share_text(share: float) -> str:
-    """A percentage that shows neither a rare state as absent nor a common one as the only one."""
-    if 0.9995 <= share < 1 - 1e-12:
-        return ">99.9%"
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
-def names_text(names: tuple[str, ...], most: int = 40) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _spread(table: Sparse, rows: Ints, weight: Floats) -> tuple[Ints, Floats]:

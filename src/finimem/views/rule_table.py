@@ -1,30 +1,26 @@
 """A rule as a table that a person can follow."""
 
-from collections.abc import Mapping
 from heapq import nlargest
 from itertools import zip_longest
-
-from rich.table import Table
 
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 from finimem.views.listing import Listing
-from finimem.views.rule_graph import Move, Node, RuleGraph, names_text, rule_graph, share_text
-from finimem.views.text import lottery_text, probability_text
+from finimem.views.rule_graph import Move, Node, RuleGraph, rule_graph
+from finimem.views.text import names_text, probability_text, share_text, short_lottery_text
 
 ROWS_SHOWN = 150
-_OPTIONS_SHOWN = 12
 
 
 def rule_table(
     controller: Controller, problem: Problem | None = None, criterion: Criterion | None = None
-) -> Table:
+) -> Listing:
     """Each state's action, and where each observation leads, for Rich to print.
 
     With a problem, it shows how often each state occurs, and leaves out what cannot occur.
     """
-    return rule_listing(rule_graph(controller, problem, criterion)).as_table()
+    return rule_listing(rule_graph(controller, problem, criterion))
 
 
 def rule_listing(graph: RuleGraph) -> Listing:
@@ -39,16 +35,6 @@ def rule_listing(graph: RuleGraph) -> Listing:
     ]
     headings = ("state", "how often", "action", "verdict", "on seeing", "go to")
     return Listing(headings, rows, graph.notes).without_empty_columns()
-
-
-def short_lottery_text(lottery: Mapping[str, float]) -> str:
-    """The likeliest options, and the number and total probability of the rest."""
-    if len(lottery) <= _OPTIONS_SHOWN:
-        return lottery_text(lottery)
-    ranked = sorted(lottery.items(), key=lambda item: -item[1])
-    listed, rest = ranked[: _OPTIONS_SHOWN // 2], ranked[_OPTIONS_SHOWN // 2 :]
-    chance = probability_text(sum(p for _, p in rest))
-    return f"{lottery_text(dict(listed))} and {len(rest):,} more ({chance})"
 
 
 def _state_cells(node: Node) -> tuple[str, ...]:

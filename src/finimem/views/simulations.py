@@ -6,7 +6,6 @@ import numpy as np
 
 from finimem.analysis.simulation import Simulation
 from finimem.views.listing import Listing
-from finimem.views.terminal import table
 
 _CURVE_ROWS = 10
 
@@ -35,12 +34,12 @@ def simulation_view(result: Simulation, verdicts: Simulation | None) -> list[obj
     curves = [estimate.curve for estimate in (result, verdicts) if estimate]
     lasts = result.curve.steps
     firsts = np.append(0, lasts) + 1
-    rows = (
+    rows = [
         (
             f"{firsts[k]:,}" + f" to {lasts[k]:,}" * int(lasts[k] > firsts[k]),
             *(estimate_text(curve.mean[k], curve.stderr[k]) for curve in curves),
         )
         for k in np.unique(np.linspace(0, len(lasts) - 1, _CURVE_ROWS).astype(int)).tolist()
-    )
+    ]
     headings = ("steps", "payoff a step", "of the verdicts")[: 1 + len(curves)]
-    return [simulation_facts(result, verdicts).as_table(), "", table(headings, rows)]
+    return [simulation_facts(result, verdicts), "", Listing(headings, rows)]

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
 
 
 @app.command()
+@options.grouped
 def evaluate(
     problem: options.ProblemArgument,
     rule: options.RuleArgument,
     start_node: options.StartNode = None,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
+    *,
+    scoring: options.Scoring,
     after: Annotated[
         int | None,
         typer.Option(
@@ -38,13 +38,13 @@ def evaluate(
     from finimem.views.text import value_text
 
     model = load_problem(problem)
-    asked = options.chosen_criterion(discount, average, horizon)
+    asked = scoring.criterion()
     criterion = model.criterion_or_own(asked)
     chosen = load_rule(rule, model, criterion, start_node=start_node)
     if after and asked is None and criterion == Average() and is_endless(chosen):
         criterion = Horizon(after)
     detailed = after is not None or has_fixed_hypotheses(model)
-    after = horizon if after is None else after
+    after = scoring.horizon if after is None else after
 
     def scored(verdicts: bool) -> "dict[str, Breakdown]":
         results = {"": evaluate_hypotheses(model, chosen, criterion, verdicts=verdicts)}
@@ -66,7 +66,7 @@ def evaluate(
         if detailed:
             from finimem.views.breakdowns import breakdown_listing, score_words
 
-            show("", breakdown_listing(results, score_words(model)).as_table())
+            show("", breakdown_listing(results, score_words(model)))
 
     show_hypotheses(actions)
     if verdicts:

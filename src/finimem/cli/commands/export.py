@@ -7,6 +7,7 @@ from finimem.cli.app import app
 
 
 @app.command()
+@options.grouped
 def export(
     rule: options.RuleArgument,
     out: Annotated[str, typer.Option(metavar="FILE", help="The file to write.")],
@@ -26,9 +27,8 @@ def export(
         ),
     ] = None,
     start_node: options.StartNode = None,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
+    *,
+    scoring: options.Scoring,
 ) -> None:
     """Write a rule as code, arrays or a diagram."""
     from finimem.formats import exports
@@ -38,7 +38,7 @@ def export(
     chosen = exports.export_format(out, to)
     check_writable(out)
     model = None if problem is None else load_problem(problem)
-    criterion = options.chosen_criterion(discount, average, horizon)
+    criterion = scoring.criterion()
     controller = load_named_rule(rule, model, criterion, start_node=start_node)
     if chosen in exports.PICTURES:
         from finimem.views.diagram import save_diagram

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,29 +8,20 @@ from finimem.cli.output import progress_bar, show, show_json
 
 
 @app.command()
+@options.grouped
 def frontier(
     problem: options.ProblemArgument,
-    up_to: options.UpTo = 8,
-    family: options.Family = "moore",
-    deterministic: options.Deterministic = False,
-    within: Annotated[
-        float,
-        typer.Option(
-            min=0, max=0.999, help="Name the smallest rule within this share of the best."
-        ),
-    ] = 0.01,
-    out: Annotated[Path | None, typer.Option(help="Save that rule here, as JSON.")] = None,
-    time_limit: options.TimeLimit = None,
-    effort: options.Effort = 1.0,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
+    within: options.Within = 0.01,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Save that rule here, as JSON.")
+    ] = None,
+    *,
+    search: options.FrontierSearch,
+    scoring: options.Scoring,
     as_json: options.AsJson = False,
 ) -> None:
     """Value against memory, beside the bound for any memory."""
-    from finimem.formats.files import check_writable
+    from finimem.formats.exports import check_savable
     from finimem.formats.rule_file import save_rule
     from finimem.loading import load_problem
     from finimem.search.result import SearchInterrupted
@@ -39,21 +29,15 @@ def frontier(
     from finimem.views.frontier_table import frontier_view
 
     if out is not None:
-        check_writable(out)
+        check_savable(out)
     model = load_problem(problem)
     with progress_bar("Searching") as update:
         try:
             found = frontier(
                 model,
-                options.chosen_criterion(discount, average, horizon),
-                up_to=up_to,
-                family=family,
-                deterministic=deterministic,
-                time_limit=time_limit,
-                seed=seed,
-                jobs=jobs,
-                effort=effort,
+                scoring.criterion(),
                 progress=lambda state: update(state.share, f"best {state.value:.7g}"),
+                **vars(search),
             )
         except SearchInterrupted as interruption:
             found = interruption.result

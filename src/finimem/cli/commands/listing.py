@@ -7,7 +7,7 @@ from finimem.cli.output import show, show_json
 def list_entries(as_json: options.AsJson = False) -> None:
     """The built-in problems and rules, with their default parameters."""
     from finimem.catalogue.registry import entries
-    from finimem.views.terminal import table
+    from finimem.views.listing import Listing
 
     groups = {"problems": entries("problem").values(), "rules": entries("rule").values()}
     if as_json:
@@ -19,4 +19,4 @@ def list_entries(as_json: options.AsJson = False) -> None:
         )
         return
     for title, group in groups.items():
-        show(table((title, ""), ((entry.usage, entry.summary) for entry in group)), "")
+        show(Listing((title, ""), [(entry.usage, entry.summary) for entry in group]), "")

@@ -45,7 +45,7 @@ def match(
 ) -> None:
     """Which coin matches a given one? The error and the cost of two finite-memory rules."""
     from finimem.catalogue.matching import tanaka_inada
-    from finimem.formats.files import check_writable
+    from finimem.formats.exports import check_savable
     from finimem.formats.rule_file import save_rule
     from finimem.views.matching import plans_table
 
@@ -53,7 +53,7 @@ def match(
     if biases is None and (given is not None or runs is not None):
         raise InputError("--given and --runs need --coins")
     for path in filter(None, (out, counting_out)):
-        check_writable(path)
+        check_savable(path)
     block = _block(biases, count, gap, pairs, subblocks, error)
     fields: dict[str, object] = {**vars(block), "states": 3 * len(block.errors) ** 2}
     fields |= {"subblocks": _in_full(block.subblocks), "tosses": _in_full(block.tosses)}

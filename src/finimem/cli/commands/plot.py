@@ -105,19 +105,13 @@ def learning(
 
 
 @plot_app.command()
+@options.grouped
 def frontier(
     problem: options.ProblemArgument,
     out: Picture,
-    up_to: options.UpTo = 8,
-    family: options.Family = "moore",
-    deterministic: options.Deterministic = False,
-    time_limit: options.TimeLimit = None,
-    effort: options.Effort = 1.0,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
+    *,
+    search: options.FrontierSearch,
+    scoring: options.Scoring,
 ) -> None:
     """Value against memory, with the full-memory bound."""
     from finimem.loading import load_problem
@@ -127,14 +121,8 @@ def frontier(
     with _axes_saved_to(out) as ax, progress_bar("Searching") as advance:
         found = frontier(
             load_problem(problem),
-            options.chosen_criterion(discount, average, horizon),
-            up_to=up_to,
-            family=family,
-            deterministic=deterministic,
-            time_limit=time_limit,
-            effort=effort,
-            seed=seed,
-            jobs=jobs,
+            scoring.criterion(),
             progress=lambda state: advance(state.share, ""),
+            **vars(search),
         )
         plot_frontier(found, ax=ax)

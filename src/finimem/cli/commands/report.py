@@ -8,44 +8,30 @@ from finimem.cli.output import progress_bar, show, show_json
 
 
 @app.command()
+@options.grouped
 def report(
     problem: options.ProblemArgument,
     out: Annotated[str, typer.Option(metavar="FILE", help="The HTML file to write.")],
-    up_to: options.UpTo = 8,
-    family: options.Family = "moore",
-    deterministic: options.Deterministic = False,
-    within: Annotated[
-        float, typer.Option(help="Recommend the smallest rule within this share of the best.")
-    ] = 0.01,
-    time_limit: options.TimeLimit = None,
-    effort: options.Effort = 1.0,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
+    within: options.Within = 0.01,
+    *,
+    search: options.FrontierSearch,
+    scoring: options.Scoring,
     as_json: options.AsJson = False,
 ) -> None:
     """One HTML page: the frontier, the recommended rule, its gap and its consistency."""
     from finimem.views.report import save_report
-    from finimem.views.text import printable, value_text
+    from finimem.views.text import value_text
 
     with progress_bar("Searching") as advance:
         best = save_report(
             problem,
             out,
-            options.chosen_criterion(discount, average, horizon),
-            up_to=up_to,
-            family=family,
-            deterministic=deterministic,
+            scoring.criterion(),
             within=within,
-            seed=seed,
-            effort=effort,
-            time_limit=time_limit,
-            jobs=jobs,
             progress=lambda share: advance(share, ""),
+            **vars(search),
         )
     if as_json:
         show_json(best.summary())
     else:
-        show(printable(f"{out} recommends {best.memory}, at {value_text(best.value)}"))
+        show(f"{out} recommends {best.memory}, at {value_text(best.value)}")

@@ -11,6 +11,7 @@ from finimem.views.text import printable
 
 
 @app.command()
+@options.grouped
 def run(
     rule: options.RuleArgument,
     problem: Annotated[
@@ -24,9 +25,8 @@ def run(
         int | None, typer.Option(min=0, help="Seed of a new run.  [default: a fresh one]")
     ] = None,
     start_node: options.StartNode = None,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
+    *,
+    scoring: options.Scoring,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print an object a line: step, action, state, verdict.")
     ] = False,
@@ -41,7 +41,7 @@ def run(
     from finimem.model.running import start
 
     model = None if problem is None else load_problem(problem)
-    criterion = options.chosen_criterion(discount, average, horizon)
+    criterion = scoring.criterion()
     chosen = load_named_rule(rule, model, criterion, start_node=start_node)
     file = None if state is None else StateFile(state, chosen)
     running = file.load() if file and file.holds_a_state else start(chosen, seed)

@@ -9,6 +9,7 @@ from finimem.cli.output import progress_bar, show, show_json
 
 
 @app.command()
+@options.grouped
 def simulate(
     problem: options.ProblemArgument,
     rule: options.RuleArgument,
@@ -20,9 +21,8 @@ def simulate(
     ] = None,
     runs: Annotated[int, typer.Option(parser=count, metavar="N", help="Independent runs.")] = 100,
     start_node: options.StartNode = None,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
+    *,
+    scoring: options.Scoring,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     as_json: options.AsJson = False,
@@ -33,7 +33,7 @@ def simulate(
     from finimem.model.clocked import first_table
 
     model = load_problem(problem)
-    criterion = model.criterion_or_own(options.chosen_criterion(discount, average, horizon))
+    criterion = model.criterion_or_own(scoring.criterion())
     chosen = load_rule(rule, model, criterion, start_node=start_node)
 
     def simulated(verdicts: bool) -> Simulation:
@@ -41,7 +41,7 @@ def simulate(
             return simulate(
                 model,
                 chosen,
-                steps=(horizon or 10_000) if steps is None else steps,
+                steps=(scoring.horizon or 10_000) if steps is None else steps,
                 runs=runs,
                 criterion=criterion,
                 seed=seed,

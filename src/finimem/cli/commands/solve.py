@@ -1,5 +1,4 @@
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from finimem.errors import InputError
 
 
 @app.command()
+@options.grouped
 def solve(
     problem: options.ProblemArgument,
     memory: Annotated[
@@ -20,12 +20,12 @@ def solve(
             help="moore:N, mealy:N, window:K, window:K,forget=null|any, any, or a class file.",
         ),
     ],
-    deterministic: options.Deterministic = False,
     prove: Annotated[
         bool, typer.Option("--prove", help="Bound the whole class by branch and bound.")
     ] = False,
-    time_limit: options.TimeLimit = None,
-    out: Annotated[Path | None, typer.Option(help="Save the rule here, as JSON.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Save the rule here, as JSON.")
+    ] = None,
     initial: Annotated[
         str | None,
         typer.Option("--from", metavar="RULE", help="Improve or shrink this rule."),
@@ -37,22 +37,17 @@ def solve(
     bound: Annotated[
         bool, typer.Option(help="Bound what unlimited memory could achieve, if discounted.")
     ] = True,
-    effort: options.Effort = 1.0,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the starts on this Dask cluster.")
-    ] = None,
+    *,
+    search: options.Search,
+    scoring: options.Scoring,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """The best rule for a memory budget, with its exact value.
 
     Ctrl-C ends the search and gives the best rule so far.
     """
-    from finimem.formats.files import check_writable
+    from finimem.formats.exports import check_savable
     from finimem.formats.memory_file import load_memory
     from finimem.formats.rule_file import save_rule
     from finimem.loading import load_controller, load_problem
@@ -66,9 +61,9 @@ def solve(
             raise InputError("--tolerance applies only to --memory any")
         budget = AnyMemory(tolerance)
     if out is not None:
-        check_writable(out)
+        check_savable(out)
     model = load_problem(problem)
-    criterion = model.criterion_or_own(options.chosen_criterion(discount, average, horizon))
+    criterion = model.criterion_or_own(scoring.criterion())
     with ExitStack() as stack:
         executor = None
         if scheduler is not None:
@@ -81,16 +76,12 @@ def solve(
                 model,
                 budget,
                 criterion,
-                deterministic=deterministic,
-                time_limit=time_limit,
-                seed=seed,
-                jobs=jobs,
                 bound=bound,
                 prove=prove,
                 initial=None if initial is None else load_controller(initial, model, criterion),
-                effort=effort,
                 executor=executor,
                 progress=lambda state: update(state.share, f"best {state.value:.7g}"),
+                **vars(search),
             )
         except SearchInterrupted as interruption:
             result = interruption.result

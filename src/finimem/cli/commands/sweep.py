@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from finimem.errors import InputError
 
 
 @app.command()
+@options.grouped
 def sweep(
     task: Annotated[str, typer.Argument(metavar="TASK", help="solve, evaluate or consistency.")],
     problems: Annotated[
@@ -31,47 +33,38 @@ def sweep(
     rule: Annotated[
         list[str] | None, typer.Option("--rule", metavar="RULE", help="A rule. Repeat it for more.")
     ] = None,
-    deterministic: options.Deterministic = False,
-    time_limit: options.TimeLimit = None,
-    effort: options.Effort = 1.0,
     bound: Annotated[bool, typer.Option("--bound", help="Add the full-memory bound.")] = False,
     prove: Annotated[bool, typer.Option("--prove", help="Add the bound for the class.")] = False,
     test: Annotated[
-        str | None, typer.Option(help="restart, replan or one-step.  [default: restart]")
+        options.Test | None, typer.Option(help="The test of consistency.  [default: restart]")
     ] = None,
     beliefs: Annotated[
-        str | None, typer.Option(help="limit or discounted.  [default: limit]")
+        options.Beliefs | None, typer.Option(help="Its beliefs.  [default: limit]")
     ] = None,
-    discount: options.Discount = None,
-    average: options.UseAverage = False,
-    horizon: options.Steps = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.")
-    ] = None,
+    *,
+    search: options.Search,
+    scoring: options.Scoring,
+    scheduler: options.Scheduler = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Start afresh, whatever the file holds.")
     ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Solve, evaluate or test consistency over a grid, into a CSV file."""
-    from contextlib import nullcontext
-
     from finimem.studies.clusters import cluster_executor
     from finimem.studies.sweep import sweep
 
-    criterion = options.chosen_criterion(discount, average, horizon)
+    criterion = scoring.criterion()
     axes = _axes(vary or [])
-    given = {"deterministic": deterministic, "bound": bound, "prove": prove, "seed": seed}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value}
-    optional = {
-        "time_limit": time_limit,
-        "effort": None if effort == 1 else effort,
+    # A task refuses settings that it does not take, so it gets only those that were changed.
+    given: dict[str, Any] = vars(search) | {
+        "bound": bound,
+        "prove": prove,
         "test": test,
         "beliefs": beliefs,
     }
-    settings |= {name: value for name, value in optional.items() if value is not None}
+    unchanged = vars(options.Search()) | {"bound": False, "prove": False}
+    settings = {name: value for name, value in given.items() if value != unchanged.get(name)}
     cluster = nullcontext() if scheduler is None else cluster_executor(scheduler)
     try:
         with cluster as executor, progress_bar("sweep") as advance:
@@ -85,7 +78,6 @@ def sweep(
                 out=out,
                 overwrite=overwrite,
                 executor=executor,
-                jobs=jobs,
                 progress=lambda done, total: advance(done / total, f"{done:,} of {total:,}"),
                 **settings,
             )
@@ -99,11 +91,9 @@ def sweep(
     if as_json:
         show_json({"points": points, "resumed": result.resumed, "failed": len(failures)})
         return
-    from finimem.views.text import printable
-
     resumed = f" ({result.resumed:,} were there already)" * bool(result.resumed)
     failed = f"; {len(failures):,} failed, such as {reason}" * bool(failures)
-    show(printable(f"{points:,} points in {out}{resumed}{failed}"))
+    show(f"{points:,} points in {out}{resumed}{failed}")
 
 
 def _axes(texts: list[str]) -> dict[str, str]:
