@@ -126,7 +126,8 @@ class Entries:
                 return tokens.expected(body + stray, f"a number for {label!r}")
             if stray == wanted:
                 return tokens.expected(body + stray, "the next T, O or R entry")
-        axes = " and ".join(axis.noun for axis in self._axes[len(self._axes) - left :])
+        nouns = [axis.noun for axis in self._axes[len(self._axes) - left :]]
+        axes = "pair of states" if nouns == ["state", "state"] else " and ".join(nouns)
         need = f"one number for each {axes}, {wanted} in all" if left else "one number"
         cause = f"{label!r} needs {need}, but has {length}"
         if left and length == 1:

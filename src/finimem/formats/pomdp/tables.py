@@ -10,6 +10,8 @@ from finimem.formats.pomdp.writes import Writes, merged
 from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.payoffs import Payoffs
 
+_CELLS_AT_A_TIME = 2**20
+
 
 def effective(writes: Writes, what: str) -> Writes:
     """The writes that may leave a cell non-zero, if the cells that they cover are not too many."""
@@ -33,9 +35,15 @@ def probability_table(writes: Writes, live: Writes) -> Sparse:
     n_actions, n_states, width = writes.shape
     cells = live.cells()
     height = min(n_actions * n_states, len(cells) + 1)
-    rows, columns = np.divmod(cells[: cells.searchsorted(height * width)], width)
-    values = writes.values_of(writes.latest(np.array([*np.divmod(rows, n_states), columns])))
-    return Sparse.from_entries(rows, columns, values, (height, width))
+    cells = cells[: cells.searchsorted(height * width)]
+    values = np.empty(len(cells))
+    step = max(len(writes.value), _CELLS_AT_A_TIME)  # Each look-up sorts the writes anew.
+    for first in range(0, len(cells), step):
+        index = np.array(np.unravel_index(cells[first : first + step], writes.shape))
+        values[first : first + step] = writes.values_of(writes.latest(index))
+    cells, values = cells[values != 0], values[values != 0]
+    starts = cells.searchsorted(np.arange(height + 1) * width)
+    return Sparse.adopting(starts, cells % width, values, width)
 
 
 def _not_replaced(some: Writes, writes: Writes) -> Writes:

@@ -84,6 +84,10 @@ class _Vocabulary:
         self.numbers.append(numbers)
         return codes
 
+    def close(self) -> None:
+        """Free the dictionary now. It refers to itself, so it would wait for the collector."""
+        self._code.clear()
+
 
 class Tokens:
     """The tokens of a file.
@@ -119,6 +123,7 @@ class Tokens:
                 if count_so_far > limit:
                     place = self._place_of_byte(gap.end() - 1)
                     raise InputError(f"{place}: the {what} so far are past the limit of {limit:,}")
+        vocabulary.close()
         self.count = self._block_tokens[-1]
         codes.write(np.full(_LOOKAHEAD, Kind.END, np.int32).tobytes())
         self.codes = np.frombuffer(codes.getvalue(), np.int32)
