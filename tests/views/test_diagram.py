@@ -129,7 +129,7 @@ def test_a_png_needs_no_graphviz_program_and_prints_nothing(tmp_path):
 
 
 def test_an_unknown_format_is_refused(tmp_path):
-    with pytest.raises(fm.InputError, match="svg, png, pdf, dot"):
+    with pytest.raises(fm.InputError, match="dot, svg, png, pdf"):
         save_diagram(HESITANT, tmp_path / "rule.jpg")
     assert not list(tmp_path.iterdir())
 

@@ -20,6 +20,8 @@ from finimem.views.text import names_text, printable, probability_text, share_te
 
 _ARROWS = 60
 """More arrows than this cannot be followed by eye, so the rarer moves are written in the boxes."""
+_ARROWS_A_STATE = 4
+"""Past this, arrows run through the labels of loops, so those are written in the boxes."""
 _LINES = 16
 _LINE_LENGTH = 28
 _LONGEST_TEXT = 600
@@ -89,10 +91,10 @@ def _edges(node: Node) -> dict[str, _Edge]:
 def _arrows(edges: dict[str, dict[str, _Edge]]) -> set[tuple[str, str]]:
     """The busiest edges between the states shown, with a way into and out of each if it has one."""
     pairs = [(source, target) for source in edges for target in edges[source] if target in edges]
-    if len(pairs) <= _ARROWS:
-        return set(pairs)
-    pairs.sort(key=lambda pair: edges[pair[0]][pair[1]].traffic)
     between = [pair for pair in pairs if pair[0] != pair[1]]
+    if len(pairs) <= _ARROWS:
+        return set(pairs if len(between) <= _ARROWS_A_STATE * len(edges) else between)
+    between.sort(key=lambda pair: edges[pair[0]][pair[1]].traffic)
     chosen = {pair for end in (0, 1) for pair in {pair[end]: pair for pair in between}.values()}
     while between and len(chosen) < min(_ARROWS, 2 * len(edges)):
         chosen.add(between.pop())
@@ -147,6 +149,9 @@ def _dot(graph: RuleGraph, direction: str, columns: Mapping[str, int]) -> str:
         lines.append(f"{{rank=same {members}}}")
     if len(arrows) < sum(map(len, edges.values())):
         notes.append("Moves without an arrow are written in their state: observation → next state.")
+    moves = (move for node in graph.nodes if node.actions for move in node.moves)
+    if any(case.isdecimal() for move in moves for case in move.cases):
+        notes.append("Whole numbers on the arrows are observations.")
     caption = "<br/>".join(_markup(note, 90) for note in notes)
     settings = [
         f'graph [rankdir={direction}, fontname="{_FONT}", fontsize=12, fontcolor="{_GREY}", '
@@ -160,13 +165,15 @@ def _dot(graph: RuleGraph, direction: str, columns: Mapping[str, int]) -> str:
 
 def _box(node: Node, written: dict[str, _Edge]) -> str:
     """The label of a state: its name and share, its action, and the moves that have no arrow."""
-    share = "" if node.share is None else f" · {share_text(node.share)}"
+    title = [_titled("state", node.name), *([] if node.share is None else [share_text(node.share)])]
+    if len(" · ".join(title)) <= _LINE_LENGTH:
+        title = [" · ".join(title)]
     actions = [
         _titled("action", name)
         + (f" ({probability_text(chance)})" if len(node.actions) > 1 else "")
         for name, chance in sorted(node.actions.items(), key=lambda item: -item[1])
     ]
-    rows = [f'<td><font point-size="11">{_markup(_titled("state", node.name) + share)}</font></td>']
+    rows = [f'<td><font point-size="11">{_markup(line)}</font></td>' for line in title]
     rows += [f"<td><b>{_markup(action)}</b></td>" for action in _capped(actions)]
     if node.verdict:
         rows.append(f'<td><font point-size="11">{_markup(f"verdict: {node.verdict}")}</font></td>')

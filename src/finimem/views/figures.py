@@ -39,13 +39,14 @@ def detached_axes() -> Axes:
     return Figure(_INCHES, layout="constrained").add_subplot()
 
 
-def legend_below(ax: Axes, keys: Sequence[Artist]) -> None:
-    """For plots with no empty corner."""
+def legend_below(ax: Axes, keys: Sequence[Artist] | None = None) -> None:
+    """For plots with no corner that is sure to be empty."""
+    keys = keys or ax.get_legend_handles_labels()[0]
     ax.legend(
         handles=keys,
         loc="upper center",
         bbox_to_anchor=(0.5, -0.17),
-        ncols=2,
+        ncols=len(keys) if len(keys) <= 3 else 2,
         frameon=False,
         fontsize="small",
     )

@@ -9,10 +9,20 @@ from matplotlib.ticker import MaxNLocator
 
 from finimem.analysis.simulation import Simulation
 from finimem.studies.frontier import Frontier
-from finimem.views.figures import BLUE, COLOURS, GREY, LINE_STYLES, RED, literal, prepared
+from finimem.views.figures import (
+    BLUE,
+    COLOURS,
+    GREY,
+    LINE_STYLES,
+    RED,
+    legend_below,
+    literal,
+    prepared,
+)
 from finimem.views.result_table import value_name
 
 _STANDARD_ERRORS = 1.96
+_SOLID: dict[str, Any] = {"color": BLUE, "marker": "o", "ms": 6}
 _HOLLOW: dict[str, Any] = {"color": RED, "ls": "--", "marker": "s", "ms": 3.5, "mfc": "white"}
 
 
@@ -24,15 +34,14 @@ def plot_frontier(frontier: Frontier, *, ax: Axes | None = None) -> Axes:
     ax = prepared(ax, size_name, f"{value_name(last)} ({last.criterion})")
     if frontier.bound is not None:
         ax.axhline(frontier.bound, color=GREY, ls=":", lw=1.2, label="bound for any memory")
-    for points, label, style in (
-        (frontier.points, "random rules", {"color": BLUE, "marker": "o", "ms": 6}),
-        (frontier.deterministic_points, "deterministic rules", _HOLLOW),
-    ):
-        if style is _HOLLOW or points is not frontier.deterministic_points:
-            sizes = range(1, len(points) + 1)
-            ax.plot(sizes, [point.value for point in points], lw=1.3, label=label, **style)
+    curves = [(frontier.deterministic_points, "deterministic rules", _HOLLOW)]
+    if frontier.points is not frontier.deterministic_points:
+        curves.insert(0, (frontier.points, "random rules", _SOLID))
+    for points, label, style in curves:
+        sizes = range(1, len(points) + 1)
+        ax.plot(sizes, [point.value for point in points], lw=1.3, label=label, **style)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(frameon=False, loc="upper right" if last.problem.costs else "lower right")
+    legend_below(ax)
     return ax
 
 

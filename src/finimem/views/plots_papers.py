@@ -74,7 +74,7 @@ def plot_regions(
             centre = depth.argmax()
             ax.text(across.flat[centre], up.flat[centre], f"({numeral})", ha="center", va="center")
     if double_star.min() < 0 < double_star.max():
-        label = f"{_THRESHOLDS[2]}: above it, must randomise"
+        label = f"{_THRESHOLDS[2]}: at higher priors, (iii) must randomise"
         keys.append(Line2D([], [], color=GREY, lw=0.7, ls="--", label=label))
     (held,) = given.keys() - {x, y}
     ax.set(xlim=_PARAMETERS[x][1:], ylim=_PARAMETERS[y][1:])
@@ -133,7 +133,7 @@ def plot_matching_error(
     ax = prepared(ax, "tosses", "error, in the worst case")
     tosses = [float(block.tosses) for block in blocks]
     worst = [max(block.errors) for block in blocks]
-    label = "Tanaka and Inada, " + ("cheapest block" if any(worst) else "which never errs here")
+    label = "Tanaka and Inada, " + ("s pairs a subblock" if any(worst) else "which never errs here")
     ax.plot(tosses, worst, "o-", color=RED, ms=3.5, lw=1.3, label=label)
     for position in (0, len(blocks) // 2, -1):
         place = (tosses[position], worst[position])
@@ -142,7 +142,7 @@ def plot_matching_error(
     label = f"counting pairs, {counting.states:,} states"
     ax.plot(2 * shown, errors[shown], color=BLUE, lw=1.5, label=label)
     limit, span = max(counting.errors), [2 * pairs, max(*tosses, 20 * pairs)]
-    ax.plot(span, [limit, limit], "--", color=BLUE, lw=1, label="its long-run error")
+    ax.plot(span, [limit, limit], "--", color=BLUE, lw=1, label="counting pairs, in the long run")
     ax.axhline(error, color=GREY, lw=0.7, ls=":", label=f"target {error:g}")
     ax.set(xscale="log", yscale="log")
     ax.margins(x=0.1)
@@ -150,5 +150,5 @@ def plot_matching_error(
     ax.xaxis.set_major_locator(LogLocator(numticks=8))
     listed = names_text(tuple(f"{bias:g}" for bias in coins), 6)
     ax.set_title(f"biases {listed}", fontsize="medium")
-    legend_below(ax, ax.get_legend_handles_labels()[0])
+    legend_below(ax)
     return ax

@@ -25,6 +25,9 @@ _RESTART = (
     "In each memory state, take the belief there as the prior and solve afresh. Is the rule's "
     "action a best first action? The command finimem consistency has two further tests."
 )
+_UNDISCOUNTED = (
+    "Here all steps count equally in “how often”; in the rule's own table they are discounted."
+)
 _FRONTIER_SHARE = 0.7
 
 
@@ -154,7 +157,8 @@ def _consistency_blocks(
         )
     except FinimemError as error:  # The rest of the page is still worth having.
         return [_RESTART, f"The test could not be made: {error}"]
-    return [_RESTART, *blocks(verdict)]
+    weighing = [_UNDISCOUNTED] * isinstance(best.criterion, Discounted)
+    return [_RESTART, *blocks(verdict), *weighing]
 
 
 def _command(

@@ -49,7 +49,8 @@ def names_text(names: tuple[str, ...], most: int = 40) -> str:
 
 def gap_text(value: float, bound: float) -> str:
     gap = abs(bound - value)
-    return f"{gap:.4g}" + (f" ({gap / abs(bound):.2%} of the bound)" if gap < abs(bound) else "")
+    share = f" ({gap / abs(bound):.2%} of the bound)" if 0 < gap <= abs(bound) else ""
+    return f"{gap:.4g}{share}"
 
 
 def value_text(value: float) -> str:
