@@ -8,7 +8,7 @@ import msgspec
 
 from finimem.errors import InputError, located
 from finimem.formats import json_files
-from finimem.formats.files import PathLike, exists, read_text, write_atomically
+from finimem.formats.files import PathLike, exists, read_text, reported, write_atomically
 from finimem.formats.rule_file import dumps
 from finimem.model.clocked import Rule
 from finimem.model.running import RunningRule, RunState, resume
@@ -52,7 +52,8 @@ class StateFile:
 
     def load(self) -> RunningRule:
         source = str(self._path)
-        record = json_files.decode(read_text(self._path), {_FORMAT: _Record}, source)
+        with reported(source, "read"):
+            record = json_files.decode(read_text(self._path), {_FORMAT: _Record}, source)
         if record.rule != self._digest:
             raise InputError(f"{source} holds the state of another rule; use another file")
         stream = (int(record.stream[0], 16), int(record.stream[1], 16))
