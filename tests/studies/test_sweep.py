@@ -53,6 +53,8 @@ def test_the_criterion_can_vary_on_any_problem():
     assert values == pytest.approx([0.4 / 0.5, 0.4 / 0.2])
     values = sweep("evaluate", problem, vary={"horizon": "1:3:3"}, **always)["value"]
     assert values == pytest.approx([0.4, 0.8, 1.2])
+    values = sweep("evaluate", problem, vary={"horizon": "1e3,1e20,1e300"}, **always)["value"]
+    assert values == pytest.approx([0.4e3, 0.4e20, 0.4e300])
 
 
 def test_a_failing_point_is_recorded_and_the_rest_go_on(tmp_path):

@@ -127,11 +127,11 @@ def build_entry(kind: Kind, spec: str, problem: Problem | None = None) -> Any:
 def _converted(text: str, annotation: Any, place: str) -> Any:
     forms = (annotation, *get_args(annotation))
     takes_list = any(map(_is_list, forms))
-    items = [_scalar(item.strip()) for item in text.split("/")]
+    items = [parse_scalar(item.strip()) for item in text.split("/")]
     try:
         if any(isinstance(item, float) and not math.isfinite(item) for item in items):
             raise msgspec.ValidationError("Expected a finite number")
-        return msgspec.convert(items if takes_list else _scalar(text), annotation)
+        return msgspec.convert(items if takes_list else parse_scalar(text), annotation)
     except msgspec.ValidationError as error:
         cause = str(error).partition(", got")[0].lower().replace("`", "").replace(" | null", "")
         raise InputError(f"{place} is {text!r}; {cause}") from error
@@ -142,11 +142,12 @@ def _is_list(form: Any) -> bool:
     return isinstance(origin, type) and issubclass(origin, Sequence)
 
 
-def _scalar(text: str) -> object:
+def parse_scalar(text: str) -> object:
+    """A number, exact if it is whole as in 1e30; true or false; or else the text itself."""
     if _NUMBER.fullmatch(text):
         value = float(text)
         is_whole = text.lstrip("+-").isdecimal() or ("e" in text.lower() and abs(value) >= 1)
-        if is_whole and abs(value) < 1e300 and (exact := Decimal(text)) == int(exact):
+        if is_whole and abs(value) <= 1e300 and (exact := Decimal(text)) == int(exact):
             return int(exact)
         return value
     return {"true": True, "false": False}.get(text.lower(), text)

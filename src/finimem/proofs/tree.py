@@ -116,6 +116,7 @@ def explore(
     """
     terms, ledger, tally = arena.terms, stack.ledger[0], scope.tally[0]
     long_run, tally.work = terms.kind >= AVERAGE, 0
+    # Branching borrows arrays that the bounds have finished with.
     loss, traffic, rule = scratch.gain, scratch.chosen, taylor.centre
     while ledger.depth > 0 and tally.work < work:
         ledger.depth -= 1
@@ -123,7 +124,7 @@ def explore(
         box, bound, value = stack.boxes[at], stack.bounds[at], stack.values[at]
         accuracy = _ACCURACY * allowed_gap(tolerance, ledger.best)
         is_open = bound > goal and restrict(arena, box, scope)
-        if bound > goal and not is_open:
+        if bound > goal and not is_open:  # All the rules of the box behave alike.
             find_centre(arena, box, scope, taylor)
             bound = min(bound, _try_rule(arena, scope, lu, stack, rule, taylor.value))
             goal = goal_of(stack, tolerance)
@@ -151,6 +152,7 @@ def explore(
             ledger.discarded = max(ledger.discarded, bound)
             continue
 
+        # The box must be split. That is guided by where the relaxation's policy goes.
         if not long_run:
             if tally.form == NONE:
                 eliminate(arena, scope, terms.leak, lu)
@@ -161,12 +163,14 @@ def explore(
         if deterministic:
             copy(rule, box[LOW])
             choice, lost = contested_option(arena, box, scope, loss, traffic, rule)
+            # Where the nodes of each row all but agree, rounding their policy gives a good rule.
             if lost * (terms.leak if terms.kind == AVERAGE else 1.0) <= accuracy:
                 _try_rule(arena, scope, lu, stack, rule, taylor.value)
             divide_options(arena, box, symmetries, choice, parts.first, parts.second)
             _replace(arena, stack, parts)
             continue
 
+        # A box of random rules first gets the sharper bound about its centre, which may shave it.
         count, shaved = find_centre(arena, box, scope, taylor), parts.first
         blame_by_loss(arena, box, loss, traffic, taylor.blame)
         _try_rule(arena, scope, lu, stack, rule, taylor.value)

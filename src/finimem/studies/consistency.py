@@ -10,7 +10,7 @@ import numpy as np
 from finimem.analysis.beliefs import Visits, Weighting, memory_visits
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_in
-from finimem.model.arrays import Floats
+from finimem.model.arrays import SUM_TOLERANCE, Floats
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon
 from finimem.model.hidden_clock import with_hidden_clock, without_clock
@@ -28,6 +28,8 @@ TOLERANCE = 1e-6
 SEARCHED_AVERAGE_TOLERANCE = 1e-3
 """The same for a search under the average criterion, whose supremum is only approached."""
 _VALUE_ERROR = 1e-10
+_VISITS_ERROR = 2e-7
+"""Twice what an evaluation may err by on the 100 visits of a discount of 0.99."""
 
 Solver = Callable[..., Result]
 
@@ -65,9 +67,7 @@ def consistency(
         seed, jobs, effort: As for `solve`.
         progress: Called with the share of the memory states done.
     """
-    for kind, given, known in (("test", test, Test), ("kind of belief", beliefs, Weighting)):
-        if given not in get_args(known):
-            raise unknown_name(kind, given, get_args(known))
+    check_test(test, beliefs)
     if not isinstance(rule, Controller):
         raise InputError(
             f"the rule must be a Controller, with no clock, not a {type(rule).__name__}"
@@ -90,6 +90,12 @@ def consistency(
         settings["time_limit"] = time_limit / searches
     solver = partial(solve, criterion=case.remaining, bound=False, effort=effort, **settings)
     return _afresh(case, alternatives, solver, progress or (lambda share: None))
+
+
+def check_test(test: str, beliefs: str) -> None:
+    for kind, given, known in (("test", test, Test), ("kind of belief", beliefs, Weighting)):
+        if given not in get_args(known):
+            raise unknown_name(kind, given, get_args(known))
 
 
 @dataclass(frozen=True)
@@ -164,10 +170,7 @@ def _rethinker(case: _Case, memory: Memory, solver: Solver) -> Rethinker | Unbou
 
 
 def _afresh(
-    case: _Case,
-    memory: Memory,
-    solver: Solver,
-    progress: Callable[[float], None],
+    case: _Case, memory: Memory, solver: Solver, progress: Callable[[float], None]
 ) -> Consistency:
     rule = case.rule
     rethinker, states = _rethinker(case, memory, solver), []
@@ -245,8 +248,8 @@ def _is_member(rule: Controller, wiring: Wiring, problem: Problem) -> bool:
     act, read_act = rule.act.to_dense(), reading.act.to_dense()
     return all(
         position[state] in read
-        and np.allclose(visits.passing, read[position[state]].passing)
-        and np.allclose(act[state], read_act[position[state]])
+        and np.allclose(visits.passing, read[position[state]].passing, rtol=0, atol=_VISITS_ERROR)
+        and np.allclose(act[state], read_act[position[state]], rtol=0, atol=SUM_TOLERANCE)
         for state, visits in own.items()
     )
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from finimem.catalogue.matching import MOST_STATES, discordant_pairs, outward_chance
 from finimem.errors import InputError
-from finimem.limits import require_count
+from finimem.limits import require_count, require_within
 from finimem.model.arrays import Bools, Floats
 from finimem.model.controller import Controller
 from finimem.papers.tanaka_inada.blocks import checked_coins
@@ -23,6 +23,7 @@ from finimem.papers.tanaka_inada.planning import check_gap, check_target
 
 _GRID = 201
 _MOST_WORK = 2e8
+_MOST_PAIRS = 1_000_000
 _STEP_OVERHEAD = 3000
 _NEVER = 1e-290
 """Stands for a chance of 0 where its reciprocal is needed."""
@@ -111,11 +112,11 @@ class _Counter:
         for step, law in enumerate(islice(self.laws(), most_steps)):
             if self.errors(law).max() > target:
                 settled = step + 1
-            elif (self.excess(law, ceiling) <= room).all():
+            elif (self._excess(law, ceiling) <= room).all():
                 return 2 * settled
         return None
 
-    def excess(self, law: Floats, ceiling: Floats) -> Floats:
+    def _excess(self, law: Floats, ceiling: Floats) -> Floats:
         # A match that is never left holds its mass for good, however much of it there is.
         stuck = (self._chances.sum(axis=0) == 0)[..., None]
         return np.asarray(np.sum(np.maximum(law - ceiling, 0), axis=(1, 2), where=~stuck))
@@ -142,7 +143,8 @@ def _size_for(count: int, gap: float, target: float) -> tuple[int, Floats]:
     levels = islice(_levels(chances, outward), (MOST_STATES // count + 1) // 2)
     for depth, (reach, steps, _) in enumerate(levels, 1):
         rate = (out * reach).sum(axis=0) / (1 + (out * steps).sum(axis=0))
-        odds = (count - 1) * rate[:, 0] / rate[:, 1]
+        with np.errstate(invalid="ignore"):  # A gap that floats cannot hold never suffices.
+            odds = (count - 1) * rate[:, 0] / rate[:, 1]
         if odds.max() <= target / 2:
             return depth, given[[odds.argmax(), rate[:, 1].argmin()]]
     raise InputError(
@@ -181,8 +183,9 @@ def _plan(counter: _Counter, gap: float, target: float, errors: Floats) -> Count
 def counting_errors(coins: ArrayLike, gap: float, depth: int, pairs: int) -> Floats:
     """The exact error of the counting rule by [t, match], after t = 0 to `pairs` pairs."""
     biases = checked_coins(coins)
-    counter = _Counter(
-        np.tile(biases, (len(biases), 1)), biases, gap, require_count(depth, "depth")
-    )
-    laws = islice(counter.laws(), require_count(pairs, "pairs", least=0) + 1)
+    states = len(biases) * (2 * require_count(depth, "depth") - 1)
+    require_within(states, MOST_STATES, "states")
+    require_within(require_count(pairs, "pairs", least=0), _MOST_PAIRS, "pairs")
+    counter = _Counter(np.tile(biases, (len(biases), 1)), biases, gap, depth)
+    laws = islice(counter.laws(), pairs + 1)
     return np.array([counter.errors(law) for law in laws])

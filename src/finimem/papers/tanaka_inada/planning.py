@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,23 +136,32 @@ def _cheapest(cases_at: Callable[[int], _Cases], target: float) -> tuple[int, in
     """With a wrong first favourite the error falls to its limit as n grows; otherwise it rises."""
     check_target(target)
 
-    def can_reach(pairs: int) -> bool:
+    def settles(pairs: int, only_falling: bool) -> bool:
         cases = cases_at(pairs)
         limit = cases.errors(limit_law(cases.rates(pairs)))
-        return bool((limit[cases.wrong[:, 0]] < target * (1 - 1e-9)).all())
+        return bool((limit[cases.wrong[:, 0] | (not only_falling)] < target * (1 - 1e-9)).all())
 
-    best: tuple[int, int] | None = None
-    for pairs in range(bisect_left(range(MOST_PAIRS + 1), True, 1, key=can_reach), MOST_PAIRS + 1):
+    @cache
+    def subblocks_for(pairs: int) -> int | None:
+        """The fewest that the falling errors need, unless the rising ones are too high by then."""
         cases = cases_at(pairs)
-        falling = cases.where(cases.wrong[:, 0])
-        if not len(falling.given):
-            return 1, 1
-        if best and _is_hopeless(falling, pairs, best[0] * best[1] // pairs, target):
-            break
-        subblocks = _fewest_subblocks(falling, pairs, target)
+        subblocks = _fewest_subblocks(cases.where(cases.wrong[:, 0]), pairs, target)
         rising = cases.where(~cases.wrong[:, 0])
         fits = (errors_after(rising.rates(pairs), rising.wrong, subblocks) <= target).all()
-        if fits and (best is None or pairs * subblocks < best[0] * best[1]):
+        return subblocks if fits else None
+
+    if not cases_at(1).wrong.any():
+        return 1, 1
+    sizes = range(MOST_PAIRS + 1)
+    needed = bisect_left(sizes, True, 1, key=lambda pairs: settles(pairs, True))
+    enough = bisect_left(sizes, True, needed, key=lambda pairs: settles(pairs, False))
+    least = bisect_left(sizes, True, needed, enough, key=lambda pairs: bool(subblocks_for(pairs)))
+    best: tuple[int, int] | None = None
+    for pairs in sizes[least:]:
+        if best and _is_hopeless(cases_at(pairs), pairs, math.prod(best) // pairs, target):
+            break
+        subblocks = subblocks_for(pairs)
+        if subblocks and (best is None or pairs * subblocks < math.prod(best)):
             best = pairs, subblocks
     if best is None:
         raise InputError(

@@ -41,7 +41,8 @@ def tail_bound(coins: ArrayLike, first: int, schedule: GrowingBlocks = DEFAULT_S
     terms fall at least geometrically once n λˢ grows. If it never does, the bound is 1.
     """
     biases = checked_coins(coins)
-    pairs, others = schedule.first + require_count(first, "first") - 1, len(biases) - 1
+    require_within(require_count(first, "first"), MOST_PAIRS, "first")
+    pairs, others = schedule.first + first - 1, len(biases) - 1
     bounds = np.zeros(len(biases))
     for coin, given in enumerate(biases):
         wrong = biases != given

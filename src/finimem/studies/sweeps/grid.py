@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from finimem import limits
-from finimem.catalogue.registry import Kind, entries, parse_spec, spec_text
+from finimem.catalogue.registry import Kind, entries, parse_scalar, parse_spec, spec_text
 from finimem.errors import InputError, unknown_name
 from finimem.formats.files import exists, read_bytes, suffix_of
 from finimem.formats.memory_file import load_memory
@@ -240,17 +240,19 @@ def _setting(value: Any, place: str) -> Setting:
     if isinstance(value, str):
         if not value.strip() or "," in value:
             raise InputError(f"{place}: {value!r} is not a value")
-        if not re.fullmatch(rf"{_NUMBER}|\s*[+-]?(nan|inf|infinity)\s*", value, re.IGNORECASE):
-            return value.strip()
-        value = int(value) if value.strip().isdecimal() and len(value) < 300 else float(value)
+        value = parse_scalar(value.strip())
+    if isinstance(value, str):
+        if re.fullmatch(r"[+-]?(nan|inf|infinity)", value, re.IGNORECASE):
+            raise InputError(f"{place}: {value} is not a finite number")
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Iterable):
         return "/".join(str(_setting(item, place)) for item in value)
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{place}: {value!r} is not a finite number")
     if isinstance(value, Integral):
         return int(value)
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{place}: {value!r} is not a finite number")
     real = float(value)
     return int(real) if real.is_integer() and abs(real) < 2**53 else real
 

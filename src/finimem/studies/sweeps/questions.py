@@ -1,13 +1,12 @@
 """What a sweep can ask at a point. Each question holds its settings, and answers with a row."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
-from typing import cast, get_args
+from typing import Any, cast
 
 from finimem.analysis.beliefs import Weighting
 from finimem.analysis.evaluation import evaluate
-from finimem.errors import unknown_name
 from finimem.limits import require_count, require_in
 from finimem.loading import load_problem, load_rule
 from finimem.model.clocked import Rule
@@ -17,7 +16,7 @@ from finimem.model.memory import Memory, MemoryClass
 from finimem.model.problem import Problem
 from finimem.search.result import Result
 from finimem.search.solving import solve
-from finimem.studies.consistency import consistency
+from finimem.studies.consistency import check_test, consistency
 from finimem.studies.consistency_report import Test
 from finimem.studies.sweeps.grid import Point, Row
 
@@ -52,20 +51,9 @@ class _Search:
         if self.time_limit is not None:
             require_in("the time limit", self.time_limit, 0, math.inf, "()")
 
-    def best(self, point: Point, bound: bool = False, prove: bool = False) -> Result:
-        problem, criterion = _setting(point)
-        return solve(
-            problem,
-            cast(Memory, point.memory),
-            criterion,
-            deterministic=self.deterministic,
-            time_limit=self.time_limit,
-            seed=self.seed,
-            effort=self.effort,
-            jobs=1,
-            bound=bound,
-            prove=prove,
-        )
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self) | {"jobs": 1}
 
 
 @dataclass(frozen=True)
@@ -79,19 +67,13 @@ class Solve(_Search):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        always = [
-            "criterion",
-            "value",
-            "memory_states",
-            "moore_states",
-            "deterministic",
-            "status",
-            "ridge",
-        ]
-        return (*always, *("bound", "gap") * self.bound, *("class_bound",) * self.prove)
+        rule = ("memory_states", "moore_states", "deterministic", "status", "ridge")
+        bounds = ("bound", "gap") * self.bound + ("class_bound",) * self.prove
+        return ("criterion", "value", *rule, *bounds)
 
     def __call__(self, point: Point) -> Row:
-        result = self.best(point, self.bound, self.prove)
+        problem, criterion = _setting(point)
+        result = solve(problem, cast(Memory, point.memory), criterion, **self.settings)
         row = {name: getattr(result, name) for name in (*self.columns, "mixing_time")}
         return row | {"criterion": str(result.criterion)} | _probabilities(result, point.memory)
 
@@ -104,45 +86,27 @@ class Consistent(_Search):
     beliefs: Weighting = "limit"
 
     takes = ("rules", "memories")
-    columns = (
-        "criterion",
-        "value",
-        "test",
-        "beliefs",
-        "consistent",
-        "largest_gain",
-        "local_search",
-    )
+    _verdict = ("test", "beliefs", "consistent", "largest_gain", "local_search")
+    columns = ("criterion", "value", *_verdict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, known in (("test", get_args(Test)), ("beliefs", get_args(Weighting))):
-            if getattr(self, name) not in known:
-                raise unknown_name(name, getattr(self, name), known)
+        check_test(self.test, self.beliefs)
 
     def __call__(self, point: Point) -> Row:
         problem, criterion = _setting(point)
         if point.memory is None:
             rule, row = _rule(point, problem, criterion), {}
         else:
-            best = self.best(point)
+            settings = {k: v for k, v in self.settings.items() if k not in ("test", "beliefs")}
+            best = solve(problem, point.memory, criterion, bound=False, **settings)
             rule, row = best.controller, _probabilities(best, point.memory)
-        found = consistency(
-            problem,
-            cast(Controller, rule),  # It says why a clocked rule will not do.
-            criterion,
-            time_limit=self.time_limit,
-            test=self.test,
-            beliefs=self.beliefs,
-            deterministic=self.deterministic,
-            seed=self.seed,
-            effort=self.effort,
-            jobs=1,
-        )
+        # It says why a clocked rule will not do.
+        found = consistency(problem, cast(Controller, rule), criterion, **self.settings)
         if len(found.states) <= _MOST_CHOICES:
             row |= {f"gain({state.state})": state.gain for state in found.states}
         row |= {"criterion": str(criterion), "value": evaluate(problem, rule, criterion).value}
-        return row | {name: getattr(found, name) for name in self.columns[2:]}
+        return row | {name: getattr(found, name) for name in self._verdict}
 
 
 QUESTIONS = {"solve": Solve, "evaluate": Evaluate, "consistency": Consistent}
