@@ -14,9 +14,6 @@ from finimem.errors import InputError
 if TYPE_CHECKING:
     from finimem.model.criterion import Criterion
 
-Test = Literal["restart", "replan", "one-step"]
-Beliefs = Literal["limit", "discounted"]
-
 ProblemArgument = Annotated[
     str,
     typer.Argument(metavar="PROBLEM", help="A .pomdp file, or an entry from `finimem list`."),

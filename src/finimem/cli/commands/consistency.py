@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -13,15 +13,16 @@ def consistency(
     problem: options.ProblemArgument,
     rule: options.RuleArgument,
     test: Annotated[
-        options.Test,
+        str,
         typer.Option(
+            metavar="restart|replan|one-step",
             help="Solve afresh from the belief; replace the whole rule from this memory state; "
             "or change this one choice.",
         ),
     ] = "restart",
     beliefs: Annotated[
-        options.Beliefs,
-        typer.Option(help="Weigh visits equally, or by the discount."),
+        str,
+        typer.Option(metavar="limit|discounted", help="Weigh visits equally, or by the discount."),
     ] = "limit",
     memory: Annotated[
         str | None,
@@ -50,8 +51,8 @@ def consistency(
             model,
             load_controller(rule, model, criterion, start_node=start_node),
             criterion,
-            test=test,
-            beliefs=beliefs,
+            test=cast(Any, test),
+            beliefs=cast(Any, beliefs),
             memory=None if memory is None else load_memory(memory),
             tolerance=tolerance,
             progress=lambda share: advance(share, ""),

@@ -36,10 +36,10 @@ def sweep(
     bound: Annotated[bool, typer.Option("--bound", help="Add the full-memory bound.")] = False,
     prove: Annotated[bool, typer.Option("--prove", help="Add the bound for the class.")] = False,
     test: Annotated[
-        options.Test | None, typer.Option(help="The test of consistency.  [default: restart]")
+        str | None, typer.Option(help="restart, replan or one-step.  [default: restart]")
     ] = None,
     beliefs: Annotated[
-        options.Beliefs | None, typer.Option(help="Its beliefs.  [default: limit]")
+        str | None, typer.Option(help="limit or discounted.  [default: limit]")
     ] = None,
     *,
     search: options.Search,
