@@ -1,4 +1,5 @@
 import pickle
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -121,6 +122,14 @@ def test_a_pickled_copy_is_equal_and_frozen(thing):
         ({"states": ["a"]}, "1 state names for 2"),
         ({"terminal": ["0"]}, "must be absorbing and pay 0"),
         ({"terminal": "1"}, "must be a list"),
+        ({"states": {"a", "b"}}, "a set, which has no order"),
+        ({"states": 2}, "must be a list, not just 2"),
+        ({"states": range(10**10)}, "past the limit"),
+        ({"states": [1, "1"]}, "1 and '1' clash"),
+        ({"states": [1, 1.0]}, "1 and 1.0 clash"),
+        ({"states": [None, "a"]}, "None cannot be"),
+        ({"states": [[0], [1]]}, "text, a number or a tuple"),
+        ({"states": range(2), "terminal": ["1"]}, r"unknown state '1'; expected one of \[0, 1\]"),
     ],
 )
 def test_bad_arrays(changes, message):
@@ -131,7 +140,7 @@ def test_bad_arrays(changes, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"transition": {("dry", "wait"): "dry"}}, "state='wet'.* sums to 0"),
+        ({"transition": {("dry", "wait"): "dry"}}, "state='wet'.* is not in the dictionary"),
         ({"transition": lambda *_: "damp"}, "state='dry'.*unknown state 'damp'"),
         ({"emission": lambda *_: {"green": "half"}}, "expected a number"),
         ({"reward": {"dry": 1}}, r"expected \(state, action\)"),
@@ -143,11 +152,79 @@ def test_bad_arrays(changes, message):
         ({"start": {"dry": -1, "wet": 2}}, "probability -1"),
         ({"terminal": "wet"}, "must be a list"),
         ({"terminal": ["wet", "dry"]}, "every state is terminal"),
+        ({"reward": None}, "give reward or outcome_reward"),
+        ({"reward": lambda *_: None}, r"reward\[state='dry', action='wait'\] is None.*`return`"),
+        ({"reward": {("dry", "wait"): None}}, r"reward\[.*is None in the dictionary"),
+        ({"reward": None, "outcome_reward": lambda *_: None}, r"observation='brown'\] is None"),
+        ({"reward": None, "outcome_reward": {}}, "outcome_reward must be a function, not dict"),
+        ({"transition": lambda *_: None}, r"transition\[.*is None"),
+        (
+            {"emission": lambda s, _: "brown" if s == "dry" else None, "terminal": ["wet"]},
+            r"emission\[state='wet'.*is None",
+        ),
+        ({"emission": lambda _: "brown"}, r"emission must be a function of \(state, action\)"),
+        ({"transition": lambda *_: [0.5, 0.5]}, "expected one state, or a dictionary of states"),
+        ({"start": [0.3, 0.3, 0.4]}, r"start has shape \(3,\); expected \(2,\)"),
+        ({"start": ["dry", "wet"]}, "start is .*expected one state, or a dictionary"),
     ],
 )
 def test_bad_problems_by_name(changes, message):
     with pytest.raises(fm.InputError, match=message):
         garden(**changes)
+
+
+def test_a_dictionary_keeps_its_own_default():
+    problem = garden(reward=defaultdict(lambda: -1, {("wet", "wait"): 2}))
+    assert problem.reward.tolist() == [[-1, 2], [-1, -1]]
+
+
+def test_a_terminal_state_needs_an_observation_only_if_a_reward_may_depend_on_it():
+    parts = {"emission": {("dry", action): "brown" for action in NAMES[1]}, "terminal": ["wet"]}
+    assert garden(**parts).reward.tolist() == [[0, 0], [-1, 0]]
+    with pytest.raises(fm.InputError, match=r"emission\[state='wet'.*not in the dictionary"):
+        garden(**parts, reward=None, outcome_reward=lambda *step: step[3] == "green")
+
+
+@pytest.mark.parametrize("start", [[0.3, 0.7], np.array([0.3, 0.7])])
+def test_a_start_may_be_listed_in_order(start):
+    assert garden(start=start).start.tolist() == gardener(start=start).start.tolist() == [0.3, 0.7]
+
+
+def test_numbers_and_tuples_serve_as_names(tmp_path):
+    cells, steps = [(0, 0), (0, 1), (0, 2)], [-1, 1]
+    corridor = fm.problem_from_names(
+        cells,
+        steps,
+        range(2),
+        transition=lambda cell, step: (0, max(cell[1] + step, 0)),
+        emission=lambda cell, _: cell[1] % 2,
+        outcome_reward=lambda cell, step, to, seen: to[1] + 10 * seen,
+        start=(0, 0),
+        terminal=[(0, 2)],
+        discount=0.5,
+    )
+    assert (corridor.states[2], corridor.actions) == ("(0, 2)", ("-1", "1"))
+    counter = fm.controller_from_names(
+        steps,
+        range(2),
+        act={2: -1, 1: 1, 0: 1},
+        update=lambda count, step, seen: max(count - 1 - seen, 0),
+        verdicts={2: 1, 1: 1, 0: -1},
+    )
+    assert (counter.states, counter.verdicts) == (("2", "1", "0"), ("1", "1", "-1"))
+    assert fm.evaluate(corridor, counter).value == pytest.approx(0 + 11 / 2 + 2 / 4)
+    fm.write_pomdp(corridor, tmp_path / "corridor.pomdp")
+    assert fm.read_pomdp(tmp_path / "corridor.pomdp") == corridor
+
+
+def test_a_missing_criterion_gets_advice_that_suits_the_problem():
+    with pytest.raises(fm.InputError, match=r"--average.*in Python.*Average\(\)"):
+        fm.evaluate(garden(discount=1), gardener())
+    ending = garden(discount=1, terminal=["wet"], reward=lambda *_: 1)
+    with pytest.raises(fm.InputError, match=r"--horizon 1e6.*Horizon\(10\*\*6\).*average is 0"):
+        fm.evaluate(ending, gardener())
+    waiting = gardener(act={"calm": "wait"}, update=lambda *_: "calm")
+    assert fm.evaluate(ending, waiting, fm.Horizon(10**6)).value == pytest.approx(1 / 0.25)
 
 
 def test_the_three_controller_builders_agree():
@@ -200,6 +277,10 @@ def test_a_bad_probability_is_refused_even_after_an_action_never_taken(chance):
         ({"update": lambda *_: {"calm": np.nan}}, r"update\[state='calm'.*nan"),
         ({"update": {("calm", "blue"): "calm"}}, "unknown observation 'blue'"),
         ({"update": ["calm"]}, "update must be a function or a dictionary"),
+        ({"update": lambda *_: None}, r"update\[state='calm'.*is None.*`return`"),
+        ({"update": lambda _, __: "calm"}, r"function of \(state, action, observation\)"),
+        ({"act": {"calm": None}}, r"act\[state='calm'\] is None"),
+        ({"act": ["wait"]}, "act must be a dictionary"),
         ({"verdicts": {"calm": "wait"}}, "same states"),
         ({"verdicts": {"calm": "wait", "worried": "dig"}}, "unknown action 'dig'"),
     ],

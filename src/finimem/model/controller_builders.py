@@ -1,6 +1,7 @@
 """Building a controller from arrays or by name."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,14 +9,8 @@ from numpy.typing import ArrayLike
 from finimem.errors import InputError
 from finimem.model.arrays import Ints, Sparse, numbers
 from finimem.model.controller import Controller, update_table
-from finimem.model.names import (
-    Lottery,
-    Positions,
-    check_keys,
-    checked_names,
-    counted,
-    given_or_counted,
-)
+from finimem.model.lookups import Lookup
+from finimem.model.names import ItemLottery, Positions, counted, given_or_counted
 
 
 def controller_from_arrays(
@@ -23,9 +18,9 @@ def controller_from_arrays(
     update: ArrayLike,
     *,
     start: ArrayLike | None = None,
-    states: Iterable[str] | None = None,
-    actions: Iterable[str] | None = None,
-    observations: Iterable[str] | None = None,
+    states: Iterable[Hashable] | None = None,
+    actions: Iterable[Hashable] | None = None,
+    observations: Iterable[Hashable] | None = None,
 ) -> Controller:
     """A controller from the probabilities act[state, action] and update[state, action,
     observation, next state]. It starts in state 0 unless `start` gives a distribution."""
@@ -43,9 +38,9 @@ def controller_from_arrays(
         raise InputError(f"update{cell.tolist()} is {chance}; expected a number from 0 to 1")
     table = Sparse.from_dense(choice)
     return Controller(
-        states=given_or_counted(states, n_states, "state"),
-        actions=given_or_counted(actions, n_actions, "action"),
-        observations=given_or_counted(observations, moves.shape[2], "observation"),
+        states=given_or_counted(states, n_states, "state").names,
+        actions=given_or_counted(actions, n_actions, "action").names,
+        observations=given_or_counted(observations, moves.shape[2], "observation").names,
         start=np.eye(1, n_states)[0] if start is None else numbers(start, "start"),
         act=table,
         update=update_table(table, np.argwhere(moves), moves[moves != 0], moves.shape[2]),
@@ -55,8 +50,8 @@ def controller_from_arrays(
 def controller_from_graph(
     action: ArrayLike,
     successor: ArrayLike,
-    actions: Iterable[str],
-    observations: Iterable[str],
+    actions: Iterable[Hashable],
+    observations: Iterable[Hashable],
     *,
     start: int = 0,
     memory: str | None = None,
@@ -65,16 +60,14 @@ def controller_from_graph(
 
     Both hold positions. A successor of -1 is undefined.
     """
-    action_names = checked_names(actions, "action")
-    observation_names = checked_names(observations, "observation")
+    action_names = Positions(actions, "action").names
+    observation_names = Positions(observations, "observation").names
     taken = _positions(action, "an action", len(action_names))
     if taken.ndim != 1:
         raise InputError(f"action has shape {taken.shape}; expected (states,)")
     size = len(taken)
-    following, shape = (
-        _positions(successor, "a successor", size, -1),
-        (size, len(observation_names)),
-    )
+    following = _positions(successor, "a successor", size, least=-1)
+    shape = (size, len(observation_names))
     if following.shape != shape:
         raise InputError(f"successor has shape {following.shape}; expected {shape}")
     rows = np.flatnonzero(following >= 0)
@@ -99,51 +92,52 @@ def _positions(values: ArrayLike, what: str, count: int, least: int = 0) -> Ints
 
 
 def controller_from_names(
-    actions: Iterable[str],
-    observations: Iterable[str],
+    actions: Iterable[Hashable],
+    observations: Iterable[Hashable],
     *,
-    act: Mapping[str, Lottery],
-    update: Callable[[str, str, str], Lottery | None] | Mapping[tuple[str, str], Lottery],
-    start: Lottery | None = None,
-    verdicts: Mapping[str, str] | None = None,
+    act: Mapping[Any, ItemLottery],
+    update: Callable[[Any, Any, Any], ItemLottery] | Mapping[tuple[Any, Any], ItemLottery],
+    start: ItemLottery | None = None,
+    verdicts: Mapping[Any, Hashable] | None = None,
     memory: str | None = None,
 ) -> Controller:
     """A controller by name. Each choice is one name, or a dictionary of names and probabilities.
 
+    As in `problem_from_names`, numbers, tuples and other objects serve as names too.
+
     Args:
         act: The action of each memory state. Its keys are the states.
         update: The next state, as a function of (state, action, observation) or a dictionary
-            keyed by (state, observation). None or a missing key leaves the move undefined.
-        start: The first state; by default the first key of `act`.
+            keyed by (state, observation). `{}` or a missing key leaves the move undefined, and a
+            problem in which such a move can occur refuses the rule.
+        start: The first state, which may also be a list of probabilities in the order of `act`.
+            By default it is the first key of `act`.
         verdicts: Each state's answer, where that differs from what it does.
     """
+    if not isinstance(act, Mapping):
+        raise InputError("act must be a dictionary from each memory state to its action")
     state = Positions(act, "state")
     action, observation = Positions(actions, "action"), Positions(observations, "observation")
-    check_keys(update, state, observation, "update")
-    choices = [action.weights(act[name], f"act[state={name!r}]") for name in state.names]
+    choices = [action.weights(act[n], f"act[state={n!r}]") for n in state.items]
     table = Sparse.from_rows(choices, len(action))
-
-    def following(n: str, a: str, o: str) -> dict[int, float]:
-        lottery = update.get((n, o)) if isinstance(update, Mapping) else update(n, a, o)
-        if lottery is None:
-            return {}
-        return state.weights(lottery, f"update[state={n!r}, action={a!r}, observation={o!r}]")
-
+    move = Lookup(update, "update", ("state", "action", "observation"), (state, observation))
     rows = [
-        following(state.names[n], action.names[a], o)
+        move.weights(state, state.items[n], action.items[a], o, absent={})
         for n, a in zip(table.rows, table.columns, strict=True)
-        for o in observation.names
+        for o in observation.items
     ]
-    first = state.weights(state.names[0] if start is None else start, "start")
-    if verdicts is not None and set(verdicts) != set(act):
-        raise InputError("verdicts must have the same states as act")
+    answers = None
+    if verdicts is not None:
+        if not isinstance(verdicts, Mapping) or set(verdicts) != set(act):
+            raise InputError("verdicts must be a dictionary with the same states as act")
+        answers = tuple(action.names[action.of(verdicts[n], "verdicts")] for n in state.items)
     return Controller(
         states=state.names,
         actions=action.names,
         observations=observation.names,
-        start=np.array([first.get(n, 0.0) for n in range(len(state))]),
+        start=state.chances(state.items[0] if start is None else start, "start"),
         act=table,
         update=Sparse.from_rows(rows, len(state)),
-        verdicts=None if verdicts is None else tuple(verdicts[name] for name in state.names),
+        verdicts=answers,
         memory=memory,
     )

@@ -1,13 +1,25 @@
 """Names of states, actions and observations. Items without names are called "0", "1", ..."""
 
+import reprlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from operator import length_hint
+from typing import Any, TypeVar
 
+import numpy as np
+
+from finimem import limits
 from finimem.errors import InputError, unknown_name
+from finimem.model.arrays import Floats, numbers
 
 Names = tuple[str, ...]
 Lottery = str | Mapping[str, float]
 """One name for certain, or names with their probabilities."""
+ItemLottery = Mapping[Any, float] | object
+"""The same among a user's own items, which are any hashable objects."""
+
+Item = TypeVar("Item")
 
 
 def counted(count: int) -> Names:
@@ -19,15 +31,15 @@ def is_counted(names: Names) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
 
 
-def listed_names(names: Iterable[str], kind: str) -> Names:
-    if isinstance(names, str):
-        raise InputError(f"the {kind} names must be a list, not the single text {names!r}")
-    return tuple(names)
+def listed(items: Iterable[Item], kind: str) -> tuple[Item, ...]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InputError(f"the {kind} names must be a list, not just {items!r}")
+    return tuple(items)
 
 
 def checked_names(names: Iterable[str], kind: str) -> Names:
     """At least one name, all of them distinct text."""
-    result = listed_names(names, kind)
+    result = listed(names, kind)
     if not result:
         raise InputError(f"there must be at least one {kind}")
     for name in result:
@@ -38,11 +50,11 @@ def checked_names(names: Iterable[str], kind: str) -> Names:
     return result
 
 
-def given_or_counted(given: Iterable[str] | None, count: int, kind: str) -> Names:
-    names = counted(count) if given is None else checked_names(given, kind)
-    if len(names) != count:
-        raise InputError(f"there are {len(names)} {kind} names for {count} {kind}s")
-    return names
+def given_or_counted(given: Iterable[Hashable] | None, count: int, kind: str) -> "Positions":
+    positions = Positions(counted(count) if given is None else given, kind)
+    if len(positions) != count:
+        raise InputError(f"there are {len(positions)} {kind} names for {count} {kind}s")
+    return positions
 
 
 class Named:
@@ -70,39 +82,69 @@ class Named:
 
 
 class Positions:
-    """Looks up the positions of one kind of name, with errors that list the valid ones."""
+    """Looks up the positions of one kind of item, with errors that list the valid ones.
 
-    def __init__(self, names: Iterable[str], kind: str) -> None:
-        self.names = checked_names(names, kind)
-        self.kind = kind
-        self._position = {name: position for position, name in enumerate(self.names)}
+    Attributes:
+        items: As they were given: text, or a user's own objects, such as numbers or tuples.
+        names: Their text, which is what a problem or a controller stores.
+    """
+
+    def __init__(self, items: Iterable[Hashable], kind: str) -> None:
+        if isinstance(items, set | frozenset):
+            raise InputError(f"the {kind} names are a set, which has no order; use sorted(...)")
+        limits.require_within(length_hint(items), limits.STATES, f"{kind} names")
+        self.items, self.kind = listed(items, kind), kind
+        try:
+            self._position = {item: position for position, item in enumerate(self.items)}
+        except TypeError as error:
+            raise InputError(f"each {kind} must be text, a number or a tuple: {error}") from None
+        if None in self._position:
+            raise InputError(f"None cannot be one of the {kind}s")
+        self.names = tuple(map(str, self.items))
+        if min(len(self._position), len(set(self.names))) < len(self.items):
+            self._refuse_clash()
+        checked_names(self.names, kind)
+
+    def _refuse_clash(self) -> None:
+        last_named = dict(zip(self.names, self.items, strict=True))
+        for item, name in zip(self.items, self.names, strict=True):
+            for twin in (self.items[self._position[item]], last_named[name]):
+                if twin != item or str(twin) != name:
+                    raise InputError(
+                        f"the {self.kind}s {item!r} and {twin!r} clash; "
+                        "they must differ both as values and as text"
+                    )
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def of(self, name: str, place: str = "") -> int:
-        if not isinstance(name, str) or name not in self._position:
-            raise unknown_name(self.kind, name, self.names, place)
-        return self._position[name]
+    def of(self, item: Hashable, place: str = "") -> int:
+        try:
+            return self._position[item]
+        except (KeyError, TypeError):
+            if self.items == self.names:
+                raise unknown_name(self.kind, item, self.names, place) from None
+            known = reprlib.repr(list(self.items))
+            message = f"unknown {self.kind} {item!r}; expected one of {known}"
+            raise InputError(f"{place}: {message}" if place else message) from None
 
-    def weights(self, lottery: Lottery, place: str) -> dict[int, float]:
+    def weights(self, lottery: ItemLottery, place: str) -> dict[int, float]:
         """A lottery by position."""
-        if not isinstance(lottery, Mapping):
-            return {self.of(lottery, place): 1.0}
-        return {self.of(name, place): number(value, place) for name, value in lottery.items()}
+        if isinstance(lottery, Mapping):
+            return {self.of(item, place): number(value, place) for item, value in lottery.items()}
+        if lottery is None or not isinstance(lottery, Hashable):
+            raise InputError(
+                f"{place} is {reprlib.repr(lottery)}; "
+                f"expected one {self.kind}, or a dictionary of {self.kind}s and probabilities"
+            )
+        return {self.of(lottery, place): 1.0}
 
-
-def check_keys(given: object, first: Positions, second: Positions, label: str) -> None:
-    """Refuse all but a function, or a dictionary keyed by pairs of known names."""
-    if callable(given):
-        return
-    if not isinstance(given, Mapping):
-        raise InputError(f"{label} must be a function or a dictionary, not {type(given).__name__}")
-    for key in given:
-        if not (isinstance(key, tuple) and len(key) == 2):
-            raise InputError(f"{label} has the key {key!r}; expected ({first.kind}, {second.kind})")
-        first.of(key[0], label)
-        second.of(key[1], label)
+    def chances(self, given: ItemLottery, place: str) -> Floats:
+        """A lottery as a vector. A list or an array of numbers is that vector already."""
+        if isinstance(given, list | np.ndarray) and all(isinstance(p, Real) for p in given):
+            return numbers(given, place)
+        weights = self.weights(given, place)
+        return np.array([weights.get(position, 0.0) for position in range(len(self))])
 
 
 def number(value: float, place: str) -> float:

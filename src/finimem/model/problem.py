@@ -24,6 +24,24 @@ from finimem.model.criterion import Criterion, Horizon
 from finimem.model.names import Named, Names, Positions
 from finimem.model.payoffs import Payoffs
 
+_FOR_THE_ENDLESS = (
+    "Give --discount 0.95, --average or --horizon 100 on the command line; "
+    "in Python, criterion=Discounted(0.95), Average() or Horizon(100)"
+)
+_FOR_AN_ENDING = (
+    "This problem can end, and a long horizon gives the total until it does: --horizon 1e6 on the "
+    "command line; in Python, criterion=Horizon(10**6). A discount below 1 also serves, but the "
+    "average is 0 for every rule that is sure to end"
+)
+
+
+def _check_criterion(criterion: object) -> None:
+    if not isinstance(criterion, Criterion | None):
+        raise InputError(
+            f"criterion is {criterion!r}; "
+            "expected one like Discounted(0.9), Average() or Horizon(100)"
+        )
+
 
 def check_problem_size(states: int, actions: int, observations: int) -> None:
     limits.require_within(states, limits.STATES, "states")
@@ -63,8 +81,7 @@ class Problem(ArrayRecord, Named, Displayed):
     def __post_init__(self) -> None:
         self._check_names()
         check_problem_size(self.n_states, self.n_actions, self.n_observations)
-        if not isinstance(self.criterion, Criterion | None):
-            raise InputError(f"criterion is {self.criterion!r}; expected one like Discounted(0.9)")
+        _check_criterion(self.criterion)
         self._set("start", distribution(self.start, self.n_states, "start"))
         self._check_table("transition", self.n_states, "state")
         self._check_table("emission", self.n_observations, "next state")
@@ -140,14 +157,13 @@ class Problem(ArrayRecord, Named, Displayed):
 
     def criterion_or_own(self, criterion: Criterion | None) -> Criterion:
         """The given criterion, or else the problem's own, if values under it cannot overflow."""
+        _check_criterion(criterion)
         chosen = self.criterion if criterion is None else criterion
         if chosen is None:
+            advice = _FOR_AN_ENDING if self.is_settled.any() else _FOR_THE_ENDLESS
             raise InputError(
-                f"{self.name}: the discount is 1 or missing, so a criterion is needed: "
-                "a discount below 1 (--discount), the average (--average) or a horizon (--horizon)"
+                f"{self.name}: the discount is 1 or missing, so a criterion is needed. {advice}"
             )
-        if not isinstance(chosen, Criterion):
-            raise InputError(f"criterion is {chosen!r}; expected one like Discounted(0.9)")
         self._check_scale(chosen)
         return chosen
 

@@ -1,28 +1,23 @@
 """Building a problem from arrays or by name."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from finimem import limits
 from finimem.errors import InputError
 from finimem.model.arrays import Floats, Sparse, numbers
 from finimem.model.criterion import Criterion, Discounted
-from finimem.model.names import (
-    Lottery,
-    Positions,
-    check_keys,
-    given_or_counted,
-    listed_names,
-    number,
-)
+from finimem.model.lookups import Lookup
+from finimem.model.names import ItemLottery, Positions, given_or_counted, listed, number
 from finimem.model.payoffs import Payoffs
 from finimem.model.problem import Problem, check_problem_size
 
 Entry = TypeVar("Entry")
-ByStateAndAction = Callable[[str, str], Entry] | Mapping[tuple[str, str], Entry]
+ByStateAndAction = Callable[[Any, Any], Entry] | Mapping[tuple[Any, Any], Entry]
 
 
 def problem_from_arrays(
@@ -34,10 +29,10 @@ def problem_from_arrays(
     discount: float | None = None,
     criterion: Criterion | None = None,
     costs: bool = False,
-    states: Iterable[str] | None = None,
-    actions: Iterable[str] | None = None,
-    observations: Iterable[str] | None = None,
-    terminal: Iterable[str] = (),
+    states: Iterable[Hashable] | None = None,
+    actions: Iterable[Hashable] | None = None,
+    observations: Iterable[Hashable] | None = None,
+    terminal: Iterable[Hashable] = (),
     name: str = "problem",
 ) -> Problem:
     """A problem from arrays whose first axis is the action.
@@ -56,122 +51,115 @@ def problem_from_arrays(
         shape = (n_actions, moves.height // n_actions, n_states)
         raise InputError(f"transition has shape {shape}; expected (actions, states, states)")
     signals = _stacked(emission, "emission")[1]
+    state = given_or_counted(states, n_states, "state")
     return Problem(
-        states=given_or_counted(states, n_states, "state"),
-        actions=given_or_counted(actions, n_actions, "action"),
-        observations=given_or_counted(observations, signals.width, "observation"),
+        states=state.names,
+        actions=given_or_counted(actions, n_actions, "action").names,
+        observations=given_or_counted(observations, signals.width, "observation").names,
         start=np.full(n_states, 1 / n_states) if start is None else numbers(start, "start"),
         transition=moves,
         emission=signals,
         payoffs=_payoffs(numbers(reward, "reward"), moves, n_actions, signals.width),
         criterion=_own_criterion(discount, criterion),
         costs=costs,
-        terminal=listed_names(terminal, "terminal state"),
+        terminal=tuple(state.names[end] for end in _ends(terminal, state)),
         name=name,
     )
 
 
 def problem_from_names(
-    states: Iterable[str],
-    actions: Iterable[str],
-    observations: Iterable[str],
+    states: Iterable[Hashable],
+    actions: Iterable[Hashable],
+    observations: Iterable[Hashable],
     *,
-    emission: ByStateAndAction[Lottery],
-    transition: ByStateAndAction[Lottery] | None = None,
+    emission: ByStateAndAction[ItemLottery],
+    transition: ByStateAndAction[ItemLottery] | None = None,
     reward: ByStateAndAction[float] | None = None,
-    outcome_reward: Callable[[str, str, str, str], float] | None = None,
-    start: Lottery | None = None,
+    outcome_reward: Callable[[Any, Any, Any, Any], float] | None = None,
+    start: ItemLottery | None = None,
     discount: float | None = None,
     criterion: Criterion | None = None,
     costs: bool = False,
-    terminal: Iterable[str] = (),
+    terminal: Iterable[Hashable] = (),
     name: str = "problem",
 ) -> Problem:
     """A problem from functions of (state, action), or dictionaries keyed by that pair.
 
-    Each gives one name, or a dictionary of names and probabilities.
+    States, actions and observations are text, or other objects such as numbers and tuples. The
+    functions get and give those objects, and the problem's names are their `str`. Each choice is
+    one of them, or a dictionary of them and their probabilities.
 
     Args:
         emission: What is seen on arriving in the state after the action. A dictionary may leave
-            out terminal states, which then show the first observation.
+            out terminal states, unless there is an `outcome_reward` to depend on what they show.
         transition: The next state. If omitted, the state never changes, as in a bandit or a test.
         reward: The payoff; 0 where a dictionary has no entry.
         outcome_reward: Instead of `reward`, a function of (state, action, next state, observation).
-        start: The prior; if omitted, uniform over the states that are not terminal.
+        start: The prior, which may also be a list of probabilities in the order of `states`. If
+            omitted, it is uniform over the states that are not terminal.
         terminal: States in which nothing is decided. `transition` and the rewards skip them.
     """
     state, action = Positions(states, "state"), Positions(actions, "action")
     observation = Positions(observations, "observation")
     check_problem_size(len(state), len(action), len(observation))
-    ends = {
-        state.names[state.of(end, "terminal")] for end in listed_names(terminal, "terminal state")
-    }
+    ends = {state.items[end] for end in _ends(terminal, state)}
     if len(ends) == len(state):
         raise InputError("every state is terminal, so there is nothing to decide")
-    pairs = [(s, a) for a, s in product(action.names, state.names)]
-    for label, given in (("transition", transition), ("emission", emission), ("reward", reward)):
-        if given is not None:
-            check_keys(given, state, action, label)
+    pairs = [(s, a) for a, s in product(action.items, state.items)]
 
-    missing: Lottery = {}
-    next_states: list[Lottery] = []
-    seen: list[Lottery] = []
-    for s, a in pairs:
-        moved = s if transition is None or s in ends else _entry(transition, s, a) or missing
-        next_states.append(moved)
-        seen.append(_entry(emission, s, a) or (observation.names[0] if s in ends else missing))
-    moves = _table(next_states, state, pairs, "transition")
+    def by_pair(source: ByStateAndAction[Any], label: str) -> Lookup:
+        return Lookup(source, label, ("state", "action"), (state, action))
+
+    move = None if transition is None else by_pair(transition, "transition")
+    rows = [
+        {state.of(s): 1.0} if move is None or s in ends else move.weights(state, s, a)
+        for s, a in pairs
+    ]
+    moves = Sparse.from_rows(rows, len(state))
+
+    show = by_pair(emission, "emission")
+    unheeded = dict.fromkeys(ends if outcome_reward is None else (), observation.items[0])
+    rows = [show.weights(observation, s, a, absent=unheeded.get(s)) for s, a in pairs]
+    signals = Sparse.from_rows(rows, len(observation))
 
     payoffs: Floats | Payoffs
-    if outcome_reward is None:
-        paid = [0.0 if s in ends else _entry(reward or {}, s, a) or 0.0 for s, a in pairs]
-        payoffs = numbers(paid, "reward").reshape(len(action), len(state))
-    elif reward is None:
-        sources = [pairs[row] for row in moves.rows]
-        table = [
-            [
-                0.0 if s in ends else outcome_reward(s, a, state.names[to], o)
-                for o in observation.names
-            ]
-            for (s, a), to in zip(sources, moves.columns, strict=True)
+    if reward is not None and outcome_reward is None:
+        pay = by_pair(reward, "reward")
+        paid = [0.0 if s in ends else pay.number(s, a) for s, a in pairs]
+        payoffs = np.reshape(paid, (len(action), len(state)))
+    elif outcome_reward is not None and reward is None:
+        roles = ("state", "action", "next state", "observation")
+        pay = Lookup(outcome_reward, "outcome_reward", roles, None)
+        shape = (len(moves.columns), len(observation))
+        limits.require_within(shape[0] * shape[1], limits.TABLE_ENTRIES, "outcomes to reward")
+        paid = [
+            0.0 if pairs[row][0] in ends else pay.number(*pairs[row], state.items[to], o)
+            for row, to in zip(moves.rows.tolist(), moves.columns.tolist(), strict=True)
+            for o in observation.items
         ]
-        shape = (len(table), len(observation))
-        payoffs = Payoffs(np.arange(len(table)), numbers(table, "outcome_reward").reshape(shape))
+        payoffs = Payoffs(np.arange(shape[0]), np.reshape(paid, shape))
     else:
-        raise InputError("give reward or outcome_reward, not both")
+        raise InputError("give reward or outcome_reward, but not both")
 
     if start is None:
-        start = {s: 1 / (len(state) - len(ends)) for s in state.names if s not in ends}
-    prior = state.weights(start, "start")
+        start = {s: 1 / (len(state) - len(ends)) for s in state.items if s not in ends}
     return Problem(
         states=state.names,
         actions=action.names,
         observations=observation.names,
-        start=np.array([prior.get(s, 0.0) for s in range(len(state))]),
+        start=state.chances(start, "start"),
         transition=moves,
-        emission=_table(seen, observation, pairs, "emission"),
+        emission=signals,
         payoffs=payoffs,
         criterion=_own_criterion(discount, criterion),
         costs=costs,
-        terminal=tuple(ends),
+        terminal=tuple(map(str, ends)),
         name=name,
     )
 
 
-def _entry(source: ByStateAndAction[Entry], state: str, action: str) -> Entry | None:
-    if isinstance(source, Mapping):
-        return source.get((state, action))
-    return source(state, action)
-
-
-def _table(
-    lotteries: list[Lottery], outcome: Positions, pairs: list[tuple[str, str]], label: str
-) -> Sparse:
-    rows = [
-        outcome.weights(lottery, f"{label}[state={s!r}, action={a!r}]")
-        for lottery, (s, a) in zip(lotteries, pairs, strict=True)
-    ]
-    return Sparse.from_rows(rows, len(outcome))
+def _ends(terminal: Iterable[Hashable], state: Positions) -> list[int]:
+    return [state.of(end, "terminal") for end in listed(terminal, "terminal state")]
 
 
 def _own_criterion(discount: float | None, criterion: Criterion | None) -> Criterion | None:
