@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -128,7 +129,7 @@ def test_overlapping_ties_join_and_share_what_is_forbidden():
         ({"fix": {"null": "safe", "safe:none": "risky"}, "tie": [["*"]]}, "contradicts"),
         ({"forbid": {"null": "*"}}, "no option at 'null'"),
         ({"tie": [["null"]]}, "at least two"),
-        ({"tie": ["null", "safe:none"]}, "Expected `array`"),
+        ({"tie": ["null", "safe:none"]}, "tie must be a list of groups"),
         ({"forget": ["null"], "tie": [["null*"]]}, "same options"),
         ({"forget": ["plus"]}, "unknown window 'plus'"),
     ],
@@ -177,3 +178,41 @@ def test_places_command(cli):
     assert by_name["risky:minus"]["tied_to"] == "safe:none"
     assert by_name["null after safe:none"]["options"] == ["record"]
     assert "0 after risky:plus" in cli("places", "safe-risky", "--memory", "moore:2").out
+
+
+@pytest.mark.parametrize("prove", [False, True])
+def test_a_named_start_is_the_same_as_swapping_the_labels(prove):
+    def best(**shape):
+        return fm.solve(BANDIT, Shaped("moore:2", **shape), deterministic=prove, prove=prove)
+
+    fix = {"0": "safe", "1": "risky", "0 after *": "0"}
+    started = best(fix=fix, start="1")
+    swapped = best(fix={"1": "safe", "0": "risky", "1 after *": "1"})
+    assert best(fix=fix).value == pytest.approx(0)
+    assert started.value == pytest.approx(swapped.value)
+    assert started.value > 0.2 / 0.37 - 0.2 / 0.73 - 1e-9  # Stop at the first minus.
+    assert fm.start(started.controller).state == "1"
+    assert parse_memory(started.controller.memory) == Shaped("moore:2", fix=fix, start="1")
+    assert not fm.consistency(BANDIT, started.controller, test="one-step").notes
+
+
+@pytest.mark.parametrize(
+    ("base", "shape", "message"),
+    [
+        ("moore:2", {"start": "2"}, "start: unknown state '2'"),
+        ("moore:2", {"start": 1}, 'start must be one state, such as "1"'),
+        ("mealy:2", {"start": "1"}, "start needs a moore:N"),
+        (
+            "moore:2",
+            {"tie": ["0", "1"]},
+            r'tie must be a list of groups of places, such as \[\["a"',
+        ),
+        ("moore:2", {"fix": {"0": ["safe"]}}, "fix must be a table from each place"),
+        ("window:1", {"forget": "null"}, "forget must be a list of windows"),
+    ],
+)
+def test_a_malformed_shape_is_shown_the_right_form(base, shape, message):
+    with pytest.raises(fm.InputError, match=message):
+        Shaped(base, **shape)
+    with pytest.raises(fm.InputError, match=message):
+        parse_memory(f"{base} {json.dumps(shape)}")

@@ -10,6 +10,7 @@ import numpy as np
 from finimem.display import Displayed
 from finimem.errors import InputError
 from finimem.limits import require_count
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, frozen
 from finimem.model.clocked import ClockedRule, Rule, first_table
 from finimem.model.criterion import LONGEST_HORIZON, Criterion
@@ -52,7 +53,7 @@ class Breakdown(Displayed):
         return float(self.prior @ self.shortfalls)
 
 
-def evaluate(problem: Problem, controller: Rule, criterion: Criterion | None = None) -> Evaluation:
+def evaluate(problem: Problem, rule: Rule, criterion: Criterion | None = None) -> Evaluation:
     """The exact value of a controller or a clocked rule, under `criterion` or the problem's own.
 
     It holds for reducible, periodic and nearly decomposable chains. The error is at most 1e-9 of
@@ -61,10 +62,12 @@ def evaluate(problem: Problem, controller: Rule, criterion: Criterion | None = N
     from finimem.chains.criteria import values
     from finimem.chains.joint import joint_chain
 
+    require_kind(problem, Problem, "problem")
+    require_kind(rule, Rule, "rule")
     criterion = problem.criterion_or_own(criterion)
-    if isinstance(controller, ClockedRule):
-        return Evaluation(evaluate_hypotheses(problem, controller, criterion).value, criterion)
-    chain = joint_chain(problem, controller)
+    if isinstance(rule, ClockedRule):
+        return Evaluation(evaluate_hypotheses(problem, rule, criterion).value, criterion)
+    chain = joint_chain(problem, rule)
     value = values(chain, chain.expected(problem.reward)[None], criterion)[0] @ chain.start
     return Evaluation(float(value), criterion)
 
@@ -76,6 +79,8 @@ def evaluate_hypotheses(
     from finimem.chains.criteria import values
     from finimem.chains.timelines import clocked_values
 
+    require_kind(problem, Problem, "problem")
+    require_kind(rule, Rule, "rule")
     criterion = problem.criterion_or_own(criterion)
     phases, rewards = _scored_phases(problem, rule, verdicts)
     if isinstance(rule, ClockedRule):
@@ -90,6 +95,8 @@ def evaluate_after(
     """The expected payoff and shortfall of the one decision that follows `steps` observations."""
     from finimem.chains.timelines import rewards_after
 
+    require_kind(problem, Problem, "problem")
+    require_kind(rule, Rule, "rule")
     steps = require_count(steps, "steps", least=0)
     if steps > LONGEST_HORIZON:
         raise InputError("the steps before the decision must be at most 1e300")

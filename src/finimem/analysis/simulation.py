@@ -12,6 +12,7 @@ import numpy as np
 from finimem.display import Displayed
 from finimem.errors import InputError
 from finimem.limits import require_count, require_within, usable_cores
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, Ints, frozen
 from finimem.model.clocked import Rule, as_clocked
 from finimem.model.criterion import Average, Criterion, Horizon
@@ -89,6 +90,8 @@ def simulate(
         verdicts: Score the rule's verdicts instead of its actions.
         progress: Called now and then with the share that is done.
     """
+    require_kind(problem, Problem, "problem")
+    require_kind(rule, Rule, "rule")
     criterion = problem.criterion_or_own(criterion)
     steps, runs = require_count(steps, "steps"), require_count(runs, "runs")
     seed = require_count(seed, "seed", least=0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, Sparse
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
@@ -16,6 +17,8 @@ def best_started(
     problem: Problem, controller: Controller, criterion: Criterion | None = None
 ) -> Controller:
     """The rule, started in the state from which it does best."""
+    require_kind(problem, Problem, "problem")
+    require_kind(controller, Controller, "controller")
     scores = problem.sign * node_values(problem, controller, criterion)
     if np.isnan(scores).all():
         raise InputError(

@@ -11,10 +11,11 @@ import numpy as np
 
 from finimem import limits
 from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Bools
-from finimem.model.names import Lottery, Names, counted
+from finimem.model.names import Lottery, Names, Positions, counted
 from finimem.model.problem import Problem
-from finimem.model.shaping import Shape, forgetting_only_at, restricted
+from finimem.model.shaping import Shape, forgetting_only_at, restricted, shape_fault
 from finimem.model.windows import window_wiring
 from finimem.model.wiring import NOWHERE, Wiring
 
@@ -28,6 +29,7 @@ class MemoryClass(ABC):
 
     def places(self, problem: Problem) -> dict[str, Names]:
         """The name of each place where a rule of the class chooses, and of its options."""
+        require_kind(problem, Problem, "problem")
         wiring = self.wiring(problem)
         return {wiring.place_name(p): wiring.option_names(p) for p in range(wiring.n_places)}
 
@@ -149,6 +151,7 @@ class Shaped(MemoryClass):
         fix: For a place, its option, or its options with their probabilities.
         forbid: For a place, the options that it may not use.
         tie: Groups of places that must all choose with the same probabilities.
+        start: The state in which the rules of a Moore class start. By default it is "0".
     """
 
     def __init__(
@@ -159,17 +162,28 @@ class Shaped(MemoryClass):
         fix: Mapping[str, Lottery] | None = None,
         forbid: Mapping[str, str | Sequence[str]] | None = None,
         tie: Sequence[Sequence[str]] = (),
+        start: str | None = None,
     ) -> None:
         parsed = parse_memory(base)
         if not isinstance(parsed, Moore | Mealy | Window):
             raise InputError(f"only moore:N, mealy:N and window:K can be shaped, not {parsed}")
-        given = {"forget": forget, "fix": fix or {}, "forbid": forbid or {}, "tie": tie}
+        given = {
+            "forget": forget,
+            "fix": fix or {},
+            "forbid": forbid or {},
+            "tie": tie,
+            "start": start,
+        }
         try:
             shape = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Shape)
         except (msgspec.ValidationError, TypeError) as error:
-            raise InputError(f"the shape of {parsed}: {error}") from None
+            raise InputError(f"the shape of {parsed}: {shape_fault(error)}") from None
         if shape.forget and (not isinstance(parsed, Window) or parsed.forget):
             raise InputError(f"a list of windows to forget at needs a plain window:K, not {parsed}")
+        if shape.start is not None:
+            if not isinstance(parsed, Moore):
+                raise InputError(f"start needs a moore:N, since {parsed} has a start of its own")
+            Positions(counted(parsed.states), "state").of(shape.start, "start")
         self._base, self._shape = parsed, shape
 
     def __str__(self) -> str:
@@ -188,6 +202,10 @@ class Shaped(MemoryClass):
         if isinstance(self._base, Window) and self._shape.forget:
             everywhere = Window(self._base.length, "any").wiring(problem)
             wiring = forgetting_only_at(everywhere, self._shape.forget)
+        elif isinstance(self._base, Moore) and self._shape.start:
+            # A wiring starts in whichever state it lists first.
+            names = dict.fromkeys((self._shape.start, *counted(self._base.states)))
+            wiring = moore_wiring(problem, tuple(names), str(self._base))
         else:
             wiring = self._base.wiring(problem)
         return replace(restricted(wiring, self._shape), spec=str(self))
@@ -209,8 +227,7 @@ class AnyMemory:
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
-        if not 0 <= self.tolerance < 1:
-            raise InputError(f"tolerance must be in [0, 1), not {self.tolerance}")
+        limits.require_in("tolerance", self.tolerance, 0, 1, "[)")
 
     def __str__(self) -> str:
         return "any"
@@ -228,7 +245,7 @@ def parse_memory(spec: str | Memory) -> Memory:
         try:
             shape = msgspec.json.decode(brace + rest, type=Shape)
         except msgspec.DecodeError as error:
-            raise InputError(f"the shape of {base.strip()}: {error}") from None
+            raise InputError(f"the shape of {base.strip()}: {shape_fault(error)}") from None
         return Shaped(base, **msgspec.structs.asdict(shape))
     typed = re.sub(r"\s*([:,=/])\s*", r"\1", base.strip())
     if found := re.fullmatch(r"(window:[^,]*),forget=(.*[:/*].*)", typed, re.IGNORECASE):

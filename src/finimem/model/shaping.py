@@ -23,11 +23,29 @@ class Shape(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     fix: dict[str, Choice] = {}
     forbid: dict[str, str | Names] = {}
     tie: tuple[Names, ...] = ()
+    start: str | None = None
 
     def __post_init__(self) -> None:
         for place, choice in self.fix.items():
             if not isinstance(choice, str):
                 distribution(list(choice.values()), len(choice), f"fix[{place!r}]")
+
+
+_FORMS = {
+    "forget": 'a list of windows, such as ["null"]',
+    "fix": "a table from each place to one option, or to options with their probabilities",
+    "forbid": "a table from each place to a list of options",
+    "tie": 'a list of groups of places, such as [["a", "b"]]',
+    "start": 'one state, such as "1"',
+}
+
+
+def shape_fault(error: Exception) -> str:
+    """Why a `Shape` was refused. For a part of the wrong type, this gives the right form."""
+    found = re.fullmatch(r"Expected .* `\$\.(\w+).*", str(error))
+    if found and found[1] in _FORMS:
+        return f"{found[1]} must be {_FORMS[found[1]]}, with every name in quotes"
+    return str(error)
 
 
 def forgetting_only_at(wiring: Wiring, windows: Iterable[str]) -> Wiring:
@@ -129,8 +147,7 @@ def _frozen_row(
 ) -> Floats:
     label = f"fix[{wiring.place_name(place)!r}]"
     options = Positions(wiring.option_names(place), "option")
-    weights = options.weights(choice, label)
-    row = distribution([weights.get(k, 0.0) for k in range(len(options))], len(options), label)
+    row = distribution(options.chances(choice, label), len(options), label)
     for option in np.flatnonzero((row > 0) & ~allowed):
         raise InputError(f"{label} uses {options.names[option]!r}, which is forbidden there")
     if not (np.isnan(earlier).all() or np.array_equal(earlier, row)):
