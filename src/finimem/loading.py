@@ -10,6 +10,7 @@ from finimem.formats.files import PathLike, exists, suffix_of
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
 from finimem.formats.rule_file import read_rule
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import ClockedRule, Rule
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
@@ -40,6 +41,7 @@ def load_rule(
     if there is no problem. `start_node` overrides any start. `RULE#TABLE` is one table of a
     clocked rule.
     """
+    require_kind(problem, Problem | None, "problem")
     if isinstance(source, str) and "#" in Path(source).name and not exists(source):
         whole, _, name = source.rpartition("#")
         return _table(load_rule(whole, problem, criterion, start_node=start_node), name, whole)

@@ -9,6 +9,7 @@ from finimem.catalogue.coins import TOSSES, arm_names, head_chances
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
 from finimem.limits import require_in
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names
@@ -165,6 +166,7 @@ def cover_hellman(
     end only with chance `delta`. `p` defaults to the problem's, or else to 0.8 and 0.6. The bound
     is Cover and Hellman's (1970); this machine is not taken from their paper.
     """
+    require_kind(problem, Problem | None, "problem")
     require_in("delta", delta, 0, 1, "(]")
     if p is None:
         p = (0.8, 0.6) if problem is None else head_chances(problem)[:, 0].tolist()

@@ -15,6 +15,7 @@ from finimem.catalogue.coins import TOSSES, checked_biases, coin_names, head_cha
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
 from finimem.limits import require_in
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names
@@ -170,6 +171,7 @@ def cover_1969(
 
 
 def _biases(p: Sequence[float] | None, problem: Problem | None) -> list[float]:
+    require_kind(problem, Problem | None, "problem")
     if p is None:
         p = (0.9, 0.5) if problem is None else head_chances(problem)[0].tolist()
     biases: list[float] = checked_biases(p, count=2).tolist()

@@ -6,6 +6,7 @@ from finimem.catalogue.coins import PAIRS, coin_names
 from finimem.catalogue.registry import entry
 from finimem.errors import InputError
 from finimem.limits import require_count, require_in, require_within
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_names
@@ -108,6 +109,7 @@ def discordant_pairs(
 
 
 def _coin_count(count: int | None, problem: Problem | None) -> int:
+    require_kind(problem, Problem | None, "problem")
     if count is None:
         count = problem.n_actions if problem else 3
     require_within(require_count(count, "count", least=2), MOST_STATES, "count")

@@ -11,6 +11,7 @@ import numpy as np
 from finimem import limits
 from finimem.chains.graphs import FINISHED, NEEDS_ROOM, explore
 from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Bools, Floats, Ints, Sparse
 from finimem.model.controller import Controller
 from finimem.model.problem import Problem
@@ -97,6 +98,8 @@ def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = N
 
     `ends` marks the states to treat as terminal, in place of the problem's own.
     """
+    require_kind(problem, Problem, "problem")
+    require_kind(controller, Controller, "controller")
     rule, n_states = controller.fitted_to(problem), problem.n_states
     n_codes = (rule.n_states + len(rule.act.columns)) * n_states
     limits.require_within(rule.n_states * n_states, limits.JOINT_STATES, "joint states")

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from finimem.environments.problem_env import ProblemEnv
 from finimem.errors import InputError
 from finimem.limits import require_count
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import Rule
 from finimem.model.running import start
 
@@ -40,6 +41,7 @@ def run_episode(
     with several parts are counted with the last part changing fastest. A `ProblemEnv` is matched
     by name instead. A rule acts before it sees anything, so it ignores what `reset` returns.
     """
+    require_kind(rule, Rule, "rule")
     steps = require_count(steps, "steps")
     actions = _Numbering(env.action_space, "action")
     observations = _Numbering(env.observation_space, "observation")

@@ -8,6 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 
 from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Sparse
 from finimem.model.criterion import Criterion, Horizon
 from finimem.model.payoffs import Payoffs
@@ -27,6 +28,7 @@ class ProblemEnv(gymnasium.Env[int, int]):
     """
 
     def __init__(self, problem: Problem, criterion: Criterion | None = None) -> None:
+        require_kind(problem, Problem, "problem")
         self.problem = problem
         self.action_space: gymnasium.Space[Any] = Discrete(problem.n_actions)
         self.observation_space: gymnasium.Space[Any] = Discrete(problem.n_observations + 1)

@@ -9,6 +9,7 @@ from finimem.formats.npz import write_npz
 from finimem.formats.policy_graph import write_policy_graph
 from finimem.formats.python_module import write_python_module
 from finimem.formats.rule_file import save_rule
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import Rule
 from finimem.model.controller import Controller
 
@@ -31,6 +32,7 @@ def export(controller: Rule, path: PathLike, to: str | None = None) -> None:
     Without `to`, the suffix decides: `.json`, `.npz`, `.pg`, `.h` or `.py`. A format that cannot
     hold the rule refuses it, and the file stays as it was.
     """
+    require_kind(controller, Rule, "controller")
     chosen = export_format(path, to)
     if chosen in PICTURES:
         raise InputError(f"{chosen} is a picture; write it with save_diagram(controller, path)")

@@ -9,7 +9,7 @@ from finimem import limits
 from finimem.errors import InputError
 from finimem.formats.files import PathLike, read_text, suffix_of
 from finimem.model.memory import Memory, Shaped, parse_memory
-from finimem.model.shaping import Shape
+from finimem.model.shaping import Shape, shape_fault
 
 
 class _ClassFile(Shape, frozen=True, kw_only=True):
@@ -24,7 +24,7 @@ def load_memory(source: PathLike | Memory) -> Memory:
     try:
         return Shaped(**msgspec.structs.asdict(msgspec.toml.decode(text, type=_ClassFile)))
     except (msgspec.ValidationError, InputError) as error:
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source}: {shape_fault(error)}") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
             f"{source}: {error}; a class file is TOML, with names in quotes and decimal points"

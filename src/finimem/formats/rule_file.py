@@ -10,6 +10,7 @@ from finimem.formats import json_files
 from finimem.formats.controller_tables import ControllerTables, Record
 from finimem.formats.files import PathLike, read_text, reported, write_atomically
 from finimem.limits import require_within
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import ClockedRule, Rule
 from finimem.model.controller import Controller
 from finimem.model.families import Family
@@ -70,6 +71,7 @@ class _ClockedFile(Record, kw_only=True):
 
 def dumps(rule: Rule) -> str:
     """The contents of a rule's file. `loads` gives back an equal rule."""
+    require_kind(rule, Rule, "rule")
     if isinstance(rule, Controller):
         label = {"format": _CONTROLLER, "version": json_files.VERSION}
         return json_files.encode(_ControllerFile.of(rule, **label))

@@ -10,6 +10,7 @@ import numpy as np
 from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_within
+from finimem.model.arguments import require_kind
 from finimem.model.controller import Controller
 from finimem.model.families import Family
 from finimem.model.names import Names, checked_names
@@ -103,6 +104,7 @@ class ClockedRule(Displayed):
 
     def fitted_to(self, problem: Problem) -> Self:
         """The rule with the problem's actions and observations, as `Controller.fitted_to`."""
+        require_kind(problem, Problem, "problem")
         if (self.actions, self.observations) == (problem.actions, problem.observations):
             return self
         return replace(self, tables={k: t.fitted_to(problem) for k, t in self.tables.items()})

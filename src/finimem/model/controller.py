@@ -7,6 +7,7 @@ import numpy as np
 
 from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
 from finimem.model.names import Named, Names, Positions, is_counted
 from finimem.model.problem import Problem
@@ -93,6 +94,7 @@ class Controller(ArrayRecord, Named, Displayed):
 
         They are matched by name, or by position where either side has no names.
         """
+        require_kind(problem, Problem, "problem")
         if (self.actions, self.observations) == (problem.actions, problem.observations):
             return self
         action = _matching(self.actions, problem.actions, "action", problem.name)

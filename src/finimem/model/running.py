@@ -11,6 +11,7 @@ import numpy as np
 
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_count
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import Rule, as_clocked, first_table
 from finimem.model.controller import Controller
 from finimem.model.names import Positions
@@ -144,6 +145,7 @@ class RunningRule:
 
 def start(rule: Rule, seed: int | None = None) -> RunningRule:
     """Set a controller or a clocked rule running. Without a seed, its draws differ each time."""
+    require_kind(rule, Rule, "rule")
     rng = _generator(None if seed is None else require_count(seed, "seed", least=0))
     chances = first_table(rule).start
     first = _choice({int(state): float(chances[state]) for state in chances.nonzero()[0]})
@@ -152,6 +154,8 @@ def start(rule: Rule, seed: int | None = None) -> RunningRule:
 
 def resume(rule: Rule, saved: RunState) -> RunningRule:
     """Go on from a snapshot, exactly as the rule would have done without the break."""
+    require_kind(rule, Rule, "rule")
+    require_kind(saved, RunState, "saved")
     state, increment = saved.stream
     if not (0 <= state < 2**128 and 0 <= increment < 2**128 and increment % 2):
         raise InputError("stream is not the state of a PCG64 generator")

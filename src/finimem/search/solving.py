@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 
+from finimem.model.arguments import require_kind
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.memory import AnyMemory, Memory, parse_memory
@@ -45,6 +46,8 @@ def solve(
     Raises:
         SearchInterrupted: On Ctrl-C. Its `result` is the best rule so far.
     """
+    require_kind(problem, Problem, "problem")
+    require_kind(initial, Controller | None, "initial")
     searched = parse_memory(memory)
     seeds = [] if initial is None else [initial.fitted_to(problem)]
 

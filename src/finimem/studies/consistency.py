@@ -10,6 +10,7 @@ import numpy as np
 from finimem.analysis.beliefs import Visits, Weighting, memory_visits
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_in
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import SUM_TOLERANCE, Floats
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon
@@ -67,11 +68,9 @@ def consistency(
         seed, jobs, effort: As for `solve`.
         progress: Called with the share of the memory states done.
     """
+    require_kind(problem, Problem, "problem")
+    require_kind(rule, Controller, "rule")
     check_test(test, beliefs)
-    if not isinstance(rule, Controller):
-        raise InputError(
-            f"the rule must be a Controller, with no clock, not a {type(rule).__name__}"
-        )
     criterion, rule = problem.criterion_or_own(criterion), rule.fitted_to(problem)
     if deterministic and test != "one-step" and not rule.is_deterministic:
         raise InputError("the rule is random, so it cannot be tested among deterministic rules")

@@ -7,6 +7,7 @@ from typing import Literal
 from finimem import limits
 from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
+from finimem.model.arguments import require_kind
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Mealy, MemoryClass, Moore, Window
 from finimem.model.problem import Problem
@@ -61,6 +62,7 @@ def frontier(
     Each search starts from the smaller and the deterministic winners, and all share one policy
     graph and one bound. `time_limit` is for the whole; the other settings are those of `solve`.
     """
+    require_kind(problem, Problem, "problem")
     if family not in _FAMILIES:
         raise unknown_name("family", family, _FAMILIES)
     limits.require_within(limits.require_count(up_to, "up_to"), limits.FRONTIER_SIZES, "up_to")

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from finimem.errors import InputError
 from finimem.formats.exports import PICTURES
 from finimem.formats.files import PathLike, suffix_of, write_atomically
+from finimem.model.arguments import require_kind
 from finimem.model.controller import Controller
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
@@ -45,6 +46,7 @@ def save_diagram(
     occur is left out. Past 30 states, it shows the most visited and a note. A rule from a
     Mealy class is drawn on its own states, with the actions on the arrows.
     """
+    require_kind(controller, Controller, "controller")
     kind = to or suffix_of(path).lstrip(".")
     if kind not in PICTURES:
         raise InputError(f"cannot draw {path} as {kind!r}; expected one of {', '.join(PICTURES)}")

@@ -1,6 +1,7 @@
 """One self-contained page on a problem: what memory buys, and which rule to use."""
 
 import math
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -10,6 +11,7 @@ from finimem.errors import FinimemError
 from finimem.formats.files import PathLike, check_writable, write_atomically
 from finimem.limits import require_in
 from finimem.loading import Source, load_problem
+from finimem.model.arguments import require_kind
 from finimem.model.criterion import Average, Criterion, Discounted
 from finimem.model.problem import Problem
 from finimem.search.result import Result
@@ -73,6 +75,7 @@ def save_report(
     if time_limit is not None:
         require_in("the time limit", time_limit, 0, math.inf, "()")
     check_writable(path)
+    require_kind(problem, Problem | str | os.PathLike, "problem")
     model = problem if isinstance(problem, Problem) else load_problem(problem)
     chosen = model.criterion_or_own(criterion)
     settings = _Settings(up_to, family, deterministic, within, seed, effort, time_limit)

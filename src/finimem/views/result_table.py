@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from rich.console import Group
 
+from finimem.model.arguments import require_kind
 from finimem.search.result import Result
 from finimem.views.listing import Listing, stacked
 from finimem.views.mealy_graph import is_mealy_place
@@ -23,6 +24,7 @@ _STATUS = {
 
 def result_view(result: Result) -> Group:
     """The figures and the rule, for Rich to print."""
+    require_kind(result, Result, "result")
     return stacked([result_facts(result), *result_rule(result)])
 
 

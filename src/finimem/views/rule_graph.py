@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Criterion
@@ -106,6 +107,8 @@ def rule_graph(
 def fitted_with_visits(
     controller: Controller, problem: Problem | None, criterion: Criterion | None
 ) -> tuple[Controller, Visits | None]:
+    require_kind(controller, Controller, "controller")
+    require_kind(problem, Problem | None, "problem")
     if problem is None:
         return controller, None
     rule = controller.fitted_to(problem)

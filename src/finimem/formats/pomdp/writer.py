@@ -12,6 +12,7 @@ from finimem import limits
 from finimem.formats.files import PathLike, reported, write_atomically
 from finimem.formats.pomdp.notes import Notes
 from finimem.formats.pomdp.tokens import KEYWORDS
+from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.criterion import Average, Horizon
 from finimem.model.names import Names, counted, is_counted
@@ -35,6 +36,7 @@ def write_pomdp(problem: Problem, path: PathLike, *, portable: bool = False) -> 
         portable: For the strictest readers. Costs become negative rewards, and the largest
             probability of each row absorbs the rounding, so that its decimals sum to exactly 1.
     """
+    require_kind(problem, Problem, "problem")
     with reported(path, "write"):
         paid = _payoff_cells(problem)
         n_entries = len(problem.transition.columns) + len(problem.emission.columns) + len(paid[0])
