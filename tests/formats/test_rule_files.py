@@ -34,7 +34,7 @@ def test_a_typed_file_means_what_it_says(tmp_path):
         ["stay", "go"],
         ["win", "loss"],
         act={"calm": "stay", "é": {"stay": 0.5, "go": 0.5}},
-        update=lambda *key: moves.get(key),
+        update=lambda *key: moves.get(key, {}),
     )
     (tmp_path / "rule.json").write_text(TYPED, "utf-8-sig", newline="\r\n")
     assert loads(TYPED) == fm.load_rule(tmp_path / "rule.json") == expected
