@@ -50,7 +50,7 @@ def test_every_public_function_checks_its_problem_and_rule(name, argument, tmp_p
 @pytest.mark.parametrize(
     ("slip", "remedy"),
     [
-        (lambda: fm.evaluate(PROBLEM, "uniform"), "fm.load_rule('uniform')"),
+        (lambda: fm.evaluate(PROBLEM, "uniform"), "fm.load_rule('uniform', problem)"),
         (lambda: fm.solve(Path("forage.pomdp"), "window:1"), "fm.load_problem('forage.pomdp')"),
         (lambda: fm.evaluate(RULE, PROBLEM), "of type Controller; check the order"),
         (lambda: fm.save_rule("r.json", RULE), "check the order"),

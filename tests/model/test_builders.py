@@ -111,6 +111,7 @@ def test_a_pickled_copy_is_equal_and_frozen(thing):
         ({"transition": [[[1, 0]] * 3], "reward": [[[0, 1]]]}, "transition has shape"),
         ({"emission": [[[1, 0], [np.nan, 1]]]}, r"emission\[.*next state='1'\].*nan"),
         ({"emission": np.eye(3)[None]}, "emission has shape"),
+        ({"emission": np.eye(2)[:, None]}, r"emission has shape \(2, 1, 2\); expected \(1, 2, "),
         ({"reward": [[0, np.inf]]}, r"reward\[action='0', state='1'\] is not a finite"),
         ({"reward": [[[np.nan, 0], [0, 0]]]}, r"reward\[action='0', state='0'\] is not a finite"),
         ({"reward": [[0, 10**400]]}, "reward"),

@@ -122,6 +122,7 @@ def test_overlapping_ties_join_and_share_what_is_forbidden():
     [
         ({"fix": {"nul": "safe"}}, "fix: unknown place 'nul'; expected one of 'null'"),
         ({"fix": {"null": "stop"}}, "unknown option 'stop'"),
+        ({"fix": {"null": {}}}, "sums to 0;"),
         ({"fix": {"null": {"safe": 0.5}}}, "sums to 0.5"),
         ({"fix": {"null": {"safe": float("nan")}}}, "probability nan"),
         ({"fix": {"null": {"safe": -1, "risky": 2}}}, "probability -1"),
@@ -216,3 +217,12 @@ def test_a_malformed_shape_is_shown_the_right_form(base, shape, message):
         Shaped(base, **shape)
     with pytest.raises(fm.InputError, match=message):
         parse_memory(f"{base} {json.dumps(shape)}")
+
+
+@pytest.mark.parametrize("spec", ["moore:300", "mealy:300"])
+def test_a_class_with_too_many_moves_is_refused_even_if_few_can_occur(spec):
+    problem = fm.problem_from_names(
+        ["s"], range(100), range(100_000), emission=lambda *_: 0, reward={}
+    )
+    with pytest.raises(fm.InputError, match=f"moves in {spec}: .* past the limit"):
+        parse_memory(spec).wiring(problem)

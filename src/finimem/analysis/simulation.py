@@ -15,7 +15,7 @@ from finimem.limits import require_count, require_within, usable_cores
 from finimem.model.arguments import require_kind
 from finimem.model.arrays import Floats, Ints, frozen
 from finimem.model.clocked import Rule, as_clocked
-from finimem.model.criterion import Average, Criterion, Horizon
+from finimem.model.criterion import Average, Criterion, Discounted, Horizon
 from finimem.model.problem import Problem
 from finimem.model.schedules import Repeat, spelled_out
 
@@ -115,7 +115,7 @@ def simulate(
     lengths = np.append(np.diff(ends, prepend=0), steps if isinstance(criterion, Average) else 1)
     mean, stderr = mean / lengths, stderr / lengths
     truncation = 0.0
-    if not isinstance(criterion, Average | Horizon):
+    if isinstance(criterion, Discounted):
         truncation = discount**steps / (1 - discount) * float(np.abs(problem.reward).max())
     curve = LearningCurve(frozen(ends, np.int64), frozen(mean[:-1]), frozen(stderr[:-1]))
     return Simulation(float(mean[-1]), float(stderr[-1]), steps, runs, criterion, truncation, curve)

@@ -7,7 +7,7 @@ from typing import get_args
 from finimem.errors import InputError
 
 # By name, because the classes' own modules use this check.
-_LOADERS = {"Problem": "load_problem", "Controller": "load_rule", "ClockedRule": "load_rule"}
+_LOADERS = {"Problem": "fm.load_problem({!r})", "Controller": "fm.load_rule({!r}, problem)"}
 _ORDER = "check the order of the arguments"
 
 
@@ -30,7 +30,7 @@ def _remedy(given: object, kind: type | UnionType, wanted: list[str]) -> str:
         if held is not None and isinstance(held, kind):
             return f"pass its {part}, as in result.{part}"
     if isinstance(given, str | os.PathLike) and wanted[0] in _LOADERS:
-        return f"load it with fm.{_LOADERS[wanted[0]]}({os.fspath(given)!r}), or {_ORDER}"
+        return f"load it with {_LOADERS[wanted[0]].format(os.fspath(given))}, or {_ORDER}"
     if type(given).__name__ == "ClockedRule" and "Controller" in wanted:
         return "a rule with no clock is needed here, such as one of its tables"
     if callable(given) and hasattr(given, "__name__"):

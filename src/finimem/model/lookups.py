@@ -56,7 +56,8 @@ class Lookup:
 
     def number(self, *case: Hashable) -> float:
         """The answer as a number; 0 where a dictionary has none."""
-        return number(self._answer(case, 0.0), self._place(*case))
+        answer = self._answer(case, 0.0)
+        return answer if isinstance(answer, float) else number(answer, self._place(*case))
 
     def weights(self, among: Positions, *case: Hashable, absent: object = None) -> dict[int, float]:
         """The answer as a lottery by position. `absent` stands in where a dictionary has none."""

@@ -59,6 +59,7 @@ def moore_wiring(problem: Problem, names: Names, spec: str) -> Wiring:
     possible = _possible_observations(problem)
     n_updates = n * int(possible.sum())
     limits.require_within(n * n_updates, limits.CHOICE_OPTIONS, f"options in {spec}")
+    limits.require_within(n * possible.size, limits.TABLE_ENTRIES, f"moves in {spec}")
     step, seen = np.nonzero(np.tile(possible, (n, 1)))
     step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
     step_next[step, seen] = n + np.arange(n_updates)
@@ -94,6 +95,7 @@ class Mealy(_FreeStates):
         seen = np.flatnonzero(possible.any(axis=0))
         n_places, n_steps = 1 + n * len(seen), n * n_actions
         limits.require_within(n_places * n_steps, limits.CHOICE_OPTIONS, f"options in {self}")
+        limits.require_within(n * possible.size, limits.TABLE_ENTRIES, f"moves in {self}")
         rank = np.cumsum(possible.any(axis=0)) - 1
         after = 1 + np.arange(n)[:, None, None] * len(seen) + rank
         memories = ("start", *(f"{m}|{problem.observations[o]}" for m in range(n) for o in seen))

@@ -50,7 +50,12 @@ def problem_from_arrays(
     if not n_states or moves.height != n_actions * n_states:
         shape = (n_actions, moves.height // n_actions, n_states)
         raise InputError(f"transition has shape {shape}; expected (actions, states, states)")
-    signals = _stacked(emission, "emission")[1]
+    n_emitting, signals = _stacked(emission, "emission")
+    if (n_emitting, signals.height) != (n_actions, moves.height):
+        shape = (n_emitting, signals.height // n_emitting, signals.width)
+        raise InputError(
+            f"emission has shape {shape}; expected ({n_actions}, {n_states}, observations)"
+        )
     state = given_or_counted(states, n_states, "state")
     return Problem(
         states=state.names,

@@ -28,7 +28,8 @@ class Shape(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def __post_init__(self) -> None:
         for place, choice in self.fix.items():
             if not isinstance(choice, str):
-                distribution(list(choice.values()), len(choice), f"fix[{place!r}]")
+                chances = list(choice.values()) or [0.0]
+                distribution(chances, len(chances), f"fix[{place!r}]")
 
 
 _FORMS = {
