@@ -1,4 +1,4 @@
-"""Time to prove a rule optimal, on one core.
+"""Time to prove a rule optimal, on one core unless a column says two.
 
     FINIMEM_MODELS=folder PAYNT_PYTHON=venv/bin/python python benchmarks/proofs.py [MODEL:N ...]
     python benchmarks/proofs.py --catalogue
@@ -35,7 +35,7 @@ def by_solve(problem, memory, deterministic):
     return time.perf_counter() - began, result
 
 
-def by_prover(problem, memory, deterministic):
+def by_prover(problem, memory, deterministic, jobs=1):
     """Seconds, or None if it did not close within the limit."""
     began = time.perf_counter()
     wiring = parse_memory(memory).wiring(problem)
@@ -46,6 +46,7 @@ def by_prover(problem, memory, deterministic):
         None,
         deterministic=deterministic,
         keep_going=lambda: time.perf_counter() - began < LIMIT,
+        jobs=jobs,
     )
     return time.perf_counter() - began if proof.closed else None
 
@@ -108,14 +109,14 @@ def catalogue():
         )
     ]
     cases.append(("absent-minded-driver", absent_minded_driver(), "moore:1", False))
-    print("| problem | class | rules | value | gap | solve s | prover s |")
-    print("|---|---|---|" + "---:|" * 4)
+    print("| problem | class | rules | value | gap | solve s | prover s | on two cores |")
+    print("|---|---|---|" + "---:|" * 5)
     for name, problem, memory, deterministic in cases:
         whole, alone, result = measured(problem, memory, deterministic)
         print(
             f"| {name} | {memory} | {'deterministic' if deterministic else 'random'} "
             f"| {result.value:.6f} | {result.class_bound - result.value:.0e} "
-            f"| {whole:.3f} | {alone:.3f} |",
+            f"| {whole:.3f} | {alone:.3f} | {by_prover(problem, memory, deterministic, 2):.3f} |",
             flush=True,
         )
 

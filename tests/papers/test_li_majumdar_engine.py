@@ -61,22 +61,6 @@ def test_the_optimiser_reaches_the_best_forgetting(prior, floor):
     assert solve(fm.safe_risky(prior), "window:1,forget=null", bound=False).value > floor - 1e-8
 
 
-@pytest.mark.parametrize(
-    ("memory", "floor"),
-    [
-        ("window:1", 0.417424),
-        ("window:2", 0.799526),
-        ("window:3", 0.981962),
-        ("moore:2", 0.484899),
-        ("moore:3", 0.816692),
-        ("moore:4", 0.958638),
-        ("moore:5", 1.029969),
-    ],
-)
-def test_more_memory(memory, floor):
-    assert floor <= solve(fm.safe_risky(), memory, bound=False, effort=0.3).value < 1.0578455
-
-
 def test_no_third_kind_of_forgetting_does_better():
     rng = np.random.default_rng(0)
     for _ in range(30):

@@ -188,3 +188,12 @@ def test_tables_must_agree_and_be_complete():
     partial = fm.controller_from_graph([0, 0], [[1], [-1]], ["x"], ["o"])
     with pytest.raises(fm.InputError, match=r"table 'b': update.*is undefined"):
         ClockedRule({"a": table, "b": partial}, SCHEDULE)
+
+
+def test_a_schedule_that_doubles_its_parts_is_refused_at_once():
+    one, other = "x", "y"
+    for _ in range(45):
+        one, other = Repeat([one, other]), Repeat([other, one])
+    table = fm.uniform(coin_test())
+    with pytest.raises(fm.InputError, match="parts of the schedule"):
+        ClockedRule({"x": table, "y": table}, one)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -80,6 +80,13 @@ class _Support(Stretch):
         return type(self)(np.sign(self.transition @ later.transition), self.totals)
 
 
+class _Work(NamedTuple):
+    """What a schedule costs if it is followed part by part, and if its matrices are multiplied."""
+
+    stepping: float
+    squaring: float
+
+
 class _Timeline:
     """Dense matrices are stacked by hypothesis, if there are any, since those never mix.
 
@@ -100,6 +107,8 @@ class _Timeline:
         self._product_work = 3 * _OVERHEAD + blocks * slots**3 / _DENSE_ADVANTAGE
         if blocks * slots**2 * len(self._chains) > _MOST_DENSE_ENTRIES:
             self._product_work = math.inf
+        # By identity, since comparing schedules would take as long as costing them.
+        self._known_work: dict[int, _Work] = {}
         self._halves = {}
         for name, chain in self._chains.items():
             graph = chain.graph.to_scipy()
@@ -107,7 +116,7 @@ class _Timeline:
 
     def before(self, schedule: Schedule, later: Floats) -> Floats:
         """The values before `schedule`, given the values after it."""
-        self._require_affordable(self._work(schedule))
+        self._require_affordable(min(self._work(schedule)))
         return self._before(schedule, later)
 
     def expected(self, schedule: Repeat, later: Floats) -> Floats:
@@ -115,7 +124,7 @@ class _Timeline:
 
         Once those agree within each hypothesis, no earlier part can change them.
         """
-        self._require_affordable(self._work(schedule))
+        self._require_affordable(min(self._work(schedule)))
         may_end = any(chain.ending.any() for chain in self._chains.values())
         for part in reversed(schedule.parts):
             means = self._stacked(later).sum(axis=1) / np.bincount(self._block)[:, None]
@@ -127,7 +136,7 @@ class _Timeline:
     def average(self, period: Repeat) -> Floats:
         if length(period) > 10**300:
             raise InputError("the schedule is past the limit of 1e300 steps for exact evaluation")
-        self._require_affordable(self._dense_work(period))
+        self._require_affordable(self._work(period).squaring)
         whole = _composed(period, self._tables)
         possible = {k: _Support(np.sign(t.transition), t.totals) for k, t in self._tables.items()}
         long_run = _long_run(np.where(whole.transition > _FAINT, whole.transition, 0))
@@ -147,26 +156,25 @@ class _Timeline:
                 "use fewer steps, or simulate"
             )
 
-    def _dense_work(self, schedule: Schedule) -> float:
+    def _work(self, schedule: Schedule) -> _Work:
         if isinstance(schedule, str):
-            return self._product_work
-        products = schedule.times.bit_length() + schedule.times.bit_count() - 1
-        return sum(map(self._dense_work, schedule.parts)) + products * self._product_work
-
-    def _stepping_work(self, schedule: Repeat) -> float:
-        return min(schedule.times, _MOST_WORK) * sum(map(self._work, schedule.parts))
-
-    def _work(self, schedule: Schedule) -> float:
-        if isinstance(schedule, str):
-            return self._step_work
-        return min(self._stepping_work(schedule), self._dense_work(schedule))
+            return _Work(self._step_work, self._product_work)
+        if id(schedule) not in self._known_work:
+            parts, times = [self._work(part) for part in schedule.parts], schedule.times
+            products = times.bit_length() + times.bit_count() - 1
+            self._known_work[id(schedule)] = _Work(
+                min(times, _MOST_WORK) * sum(map(min, parts)),
+                sum(part.squaring for part in parts) + products * self._product_work,
+            )
+        return self._known_work[id(schedule)]
 
     def _before(self, schedule: Schedule, values: Floats) -> Floats:
         if isinstance(schedule, str):
             acting, updating = self._halves[schedule]
             onward = np.asarray(acting @ (updating @ values), np.float64)
             return self._rewards[schedule] + math.exp(self._log_discount) * onward
-        if self._dense_work(schedule) < self._stepping_work(schedule):
+        work = self._work(schedule)
+        if work.squaring < work.stepping:
             whole = _composed(schedule, self._tables)
             onward = math.exp(whole.log_discount) * (whole.transition @ self._stacked(values))
             return (whole.totals + onward)[self._block, self._slot]

@@ -15,7 +15,7 @@ from finimem.model.controller import Controller
 from finimem.model.families import Family
 from finimem.model.names import Names, checked_names
 from finimem.model.problem import Problem
-from finimem.model.schedules import DEEPEST, Clock, Repeat, length, table_names
+from finimem.model.schedules import DEEPEST, MOST_PARTS, Clock, Repeat, length, table_names
 
 _LONG_TIME = 10**300
 
@@ -42,6 +42,7 @@ class ClockedRule(Displayed):
             self._check_table(name, table)
         if isinstance(self.schedule, Repeat):
             require_within(self.schedule.depth, DEEPEST, "repeats within repeats")
+            require_within(self.schedule.n_parts, MOST_PARTS, "parts of the schedule, written out")
             if not length(self.schedule):
                 raise InputError("the schedule has no steps")
             used = table_names(self.schedule)

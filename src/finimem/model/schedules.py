@@ -11,6 +11,8 @@ from finimem.model.arrays import Ints
 
 DEEPEST = 50
 """Repeats within repeats."""
+MOST_PARTS = 1_000_000
+"""At all depths together. A part that is used twice counts twice, as it does in a file."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Repeat:
     times: int = 1
     period: int = field(init=False, repr=False, compare=False)
     depth: int = field(init=False, repr=False, compare=False)
+    n_parts: int = field(init=False, repr=False, compare=False)
 
     def __init__(self, parts: "Iterable[str | Repeat] | Repeat", times: int = 1) -> None:
         listed = (parts,) if isinstance(parts, str | Repeat) else tuple(parts)
@@ -31,11 +34,12 @@ class Repeat:
             if not isinstance(part, str | Repeat):
                 raise InputError(f"a schedule has {part!r}; expected a table's name or a Repeat")
         kept = tuple(part for part in listed if length(part))
-        depth = 1 + max((part.depth for part in kept if isinstance(part, Repeat)), default=0)
+        inner = [part for part in kept if isinstance(part, Repeat)]
         object.__setattr__(self, "parts", kept)
         object.__setattr__(self, "times", limits.require_count(times, "times", least=0))
         object.__setattr__(self, "period", sum(map(length, kept)))
-        object.__setattr__(self, "depth", depth)
+        object.__setattr__(self, "depth", 1 + max((part.depth for part in inner), default=0))
+        object.__setattr__(self, "n_parts", len(kept) + sum(part.n_parts for part in inner))
 
 
 Schedule = str | Repeat
