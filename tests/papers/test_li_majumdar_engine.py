@@ -44,6 +44,9 @@ def test_a_parameter_out_of_range(cli):
     run = cli("paper", "li-majumdar", "--q", 0.4)
     assert run.code == 2
     assert "q must be in (0.5, 1), not 0.4" in run.err
+    run = cli("paper", "li-majumdar", "--discount", 1 - 1e-14)
+    assert run.code == 2
+    assert "discount must be at most" in run.err
 
 
 @pytest.mark.parametrize(

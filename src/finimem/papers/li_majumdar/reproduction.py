@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from finimem.catalogue.recall import MEMORY_STATES
+from finimem.errors import InputError
 from finimem.model.memory import Shaped, Window
 from finimem.papers import li_majumdar as lm
 from finimem.papers.comparison import Comparison
@@ -21,6 +22,7 @@ _PURE = lm.Strategy(1, 1, 0, 0)
 _PERIOD, _TERMINATION = 5, 0.1
 _SYMBOLS = {"null": "∅", "plus": "+", "minus": "−", "safe": "c"}
 _DEEPEST_COUNTER = 200_000
+_MOST_PATIENT = 0.999999999999
 _HOPEFUL = Shaped(FORGETTING, fix={"null": "risky", "risky:plus": "risky"})
 _WARY = Shaped(
     FORGETTING,
@@ -42,6 +44,11 @@ class Reproduction:
     def __init__(self, prior: float, q: float, discount: float) -> None:
         self._at, self._engine = (prior, q, discount), Engine(prior, q, discount)
         self._best, self._full = lm.optimum(*self._at), lm.full_memory(*self._at)
+        if discount > _MOST_PATIENT:
+            raise InputError(
+                f"discount must be at most {_MOST_PATIENT} here, not {discount}: beyond that the "
+                "best β(−) is too near 1 for floating point"
+            )
         self._scale = (2 * q - 1) / (1 - discount)
         self.facts = _facts(prior, q, discount)
         sections = (self._bellman, self._strategy, self._optimum, self._beliefs, self._consistency)
