@@ -11,7 +11,7 @@ import finimem as fm
 from finimem.analysis.evaluation import evaluate_after, evaluate_hypotheses
 from finimem.analysis.simulation import simulate
 from finimem.catalogue.coins import coin_test
-from finimem.chains import timelines
+from finimem.chains import stretches, timelines
 from finimem.formats.rule_file import dumps, loads, save_rule
 from finimem.loading import load_controller
 from finimem.model.clocked import ClockedRule
@@ -78,6 +78,7 @@ def test_values_agree_with_the_dense_chains(monkeypatch, advantage, seed, proble
 
 def test_a_decision_follows_only_the_stages_that_it_remembers(monkeypatch):
     problem = coin_test((0.72, 0.68))
+    monkeypatch.setattr(stretches, "_TINY", 0)
     rule, products = fm.cover_1969(problem=problem), []
     then = timelines.Stretch.then
     monkeypatch.setattr(timelines.Stretch, "then", lambda *pair: products.append(1) or then(*pair))
@@ -89,6 +90,21 @@ def test_a_decision_follows_only_the_stages_that_it_remembers(monkeypatch):
     )
     assert short.min() > 0
     assert 10 * n_short < len(products)
+
+
+@pytest.mark.parametrize("log_discount", [0.0, -1e-29])
+def test_tiny_stretches_are_repeated_like_the_others(log_discount, monkeypatch):
+    rng = np.random.default_rng(0)
+    moves = np.roll(np.eye(3), 1, axis=1) * rng.random((2, 3, 1))
+    moves = np.pad(moves, ((0, 0), (0, 1), (0, 1))) + 1e-30 * rng.random((2, 4, 4))
+    moves[:, 3, 3] = 1
+    moves /= moves.sum(axis=2, keepdims=True)
+    stretch = stretches.Stretch(moves, rng.random((2, 4, 2)), log_discount)
+    compiled = stretch.repeated(3**62 + 1)
+    monkeypatch.setattr(stretches, "_TINY", 0)
+    plain = stretch.repeated(3**62 + 1)
+    for part in ("transition", "totals", "log_discount"):
+        assert getattr(compiled, part) == pytest.approx(getattr(plain, part), rel=1e-12, abs=0)
 
 
 def test_each_hypothesis_is_the_problem_started_there():

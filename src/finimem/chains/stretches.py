@@ -5,7 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from finimem.model.arrays import Floats
+from finimem.jit import kernel
+from finimem.model.arrays import Bools, Floats
+
+_TINY, _MANY_PRODUCTS = 16, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,40 @@ class Stretch:
 
     def repeated(self, count: int) -> Self:
         """This stretch `count` times over, for any count from 1 up."""
+        # For each product, whether it is a square. The others add one more of this stretch.
+        squares = [mark == "s" for mark in bin(count)[3:].replace("1", "s+").replace("0", "s")]
+        size = self.transition.shape[-1]
+        if type(self) is Stretch and size <= _TINY and len(squares) >= _MANY_PRODUCTS:
+            joined = np.concatenate((self.transition, self.totals), axis=-1)
+            stack = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
+            _raise(stack, self.log_discount, np.array(squares), np.empty((2, *stack.shape[1:])))
+            joined = stack.reshape(joined.shape)
+            return type(self)(joined[..., :size], joined[..., size:], self.log_discount * count)
         result = self
-        for bit in bin(count)[3:]:
-            result = result.then(result)
-            if bit == "1":
-                result = result.then(self)
+        for is_square in squares:
+            result = result.then(result if is_square else self)
         return result
+
+
+@kernel
+def _raise(stack: Floats, log_discount: float, squares: Bools, room: Floats) -> None:
+    """The same products in place, on [transition | totals] so tiny that calls would cost most."""
+    size, width = stack.shape[1:]
+    for chain in range(len(stack)):
+        once, now, log_now = stack[chain], stack[chain], log_discount
+        for turn, is_square in enumerate(squares):
+            later, then, discount = now if is_square else once, room[turn % 2], np.exp(log_now)
+            for i in range(size):
+                total = 0.0
+                for j in range(width):
+                    entry = 0.0
+                    for k in range(size):
+                        entry += now[i, k] * later[k, j]
+                    then[i, j] = entry if j < size else now[i, j] + discount * entry
+                    total += entry if j < size else 0.0
+                for j in range(size):
+                    then[i, j] /= total
+            now, log_now = then, log_now + (log_now if is_square else log_discount)
+        for i in range(size):
+            for j in range(width):
+                once[i, j] = now[i, j]
