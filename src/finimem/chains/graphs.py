@@ -18,6 +18,7 @@ def explore(
     act: Sparse,
     update: Sparse,
     number: NDArray[np.int32],
+    latest: Ints,
     codes: Ints,
     starts: Ints,
     columns: Ints,
@@ -31,7 +32,8 @@ def explore(
     problem's tables rather than their product. Nodes in terminal states have no edges.
 
     `number[code]` is 1 + the node's index, or 0. `progress` holds the numbers of nodes found and
-    finished. Returns FINISHED, NEEDS_ROOM, or the row of `update` that is undefined but needed.
+    finished. `latest` is the newest edge to each memory state, which observations that lead there
+    share. Returns FINISHED, NEEDS_ROOM, or the row of `update` that is undefined but needed.
     """
     n_states, n_memories = transition.width, len(act.starts) - 1
     found, entries = progress[0], starts[progress[1]]
@@ -58,8 +60,11 @@ def explore(
                         code = (n_memories + branch) * n_states + outcome
                         weight = act.weights[branch]
                     else:
-                        code = update.columns[move] * n_states + state
-                        weight = update.weights[move]
+                        target, weight = update.columns[move], update.weights[move]
+                        if latest[target] >= starts[node]:
+                            weights[latest[target]] += weight * table.weights[entry]
+                            continue
+                        code, latest[target] = target * n_states + state, entries
                     if number[code] == 0:
                         codes[found] = code
                         found += 1

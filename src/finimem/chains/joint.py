@@ -118,9 +118,11 @@ def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = N
     progress = np.array([len(roots), 0])
     ends = problem.is_terminal if ends is None else ends
     tables = (problem.transition, problem.emission, ends, rule.act, rule.update)
-    while (
-        outcome := explore(*tables, number, codes, starts, columns, weights, progress)
-    ) != FINISHED:
+    while True:
+        latest = np.full(rule.n_states, -1)
+        outcome = explore(*tables, number, latest, codes, starts, columns, weights, progress)
+        if outcome == FINISHED:
+            break
         if outcome != NEEDS_ROOM:
             raise InputError(
                 f"the rule does not fit {problem.name}: "

@@ -1,5 +1,6 @@
 """Expected totals and expected visits of a chain that loses probability and so ends."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ _ROUNDING = 2e-15
 _SMALL_BUDGET, _SMALL_COMPONENT = 40_000, 96
 _MODEST_BUDGET, _LAST_BUDGET = 300_000_000, 30_000_000_000
 _MODEST_PER_NODE = 20_000
+_LEAST_SWEEPS, _MOST_SWEEPS = 600, 5000
 _FACTOR_ENTRIES = 60_000_000
 
 
@@ -60,10 +62,12 @@ class EndingChain:
         matrix, bounds = self._matrix, self._bounds
         pull = self._transpose if transposed else matrix
         unknowns = given.take(self._order, axis=1)
-        tolerance = _tolerance(self._longest)
-        effort = Effort(_SMALL_BUDGET, _SMALL_COMPONENT, 600 if tolerance else 0, tolerance)
+        tolerance, largest = _tolerance(self._longest), int((bounds[1:] - bounds[:-1]).max())
+        # Even on a mesh, elimination costs as much as a few times √size sweeps.
+        sweeps = max(_LEAST_SWEEPS, 5 * math.isqrt(largest)) if tolerance else 0
+        effort = Effort(_SMALL_BUDGET, _SMALL_COMPONENT, sweeps, tolerance)
         lu = Factors.room_for(_SMALL_COMPONENT, _SMALL_COMPONENT**2)
-        work = _iteration_room(int((bounds[1:] - bounds[:-1]).max()))
+        work = _iteration_room(largest)
         done = 0
         while True:
             done = solve_components(
@@ -121,7 +125,7 @@ class _Block:
     def _iterate(self, given: Floats, transposed: bool, tolerance: float) -> Floats | None:
         if not tolerance:
             return None
-        effort = Effort(0, 0, 5000, tolerance)
+        effort = Effort(0, 0, _MOST_SWEEPS, tolerance)
         return _solve_block(self._matrix, self._leak, given, transposed, effort)
 
     def _eliminate(self, given: Floats, budget: int) -> Floats | None:

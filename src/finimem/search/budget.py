@@ -65,6 +65,12 @@ class Budget:
         self._pause_share = share
         self._ring()
 
+    def is_late(self, uncharged: float) -> bool:
+        """Whether the phase is over, once this further work is counted."""
+        if self.time_limit is None and self.spent + uncharged > self._pause_share * self.allowance:
+            return True
+        return bool(self.pause[0])
+
     def _ring(self) -> None:
         share = 0.0 if self.time_limit is None else self.share
         self.stop[0] |= share >= 1

@@ -1,6 +1,7 @@
 """A policy graph under improvement."""
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +12,18 @@ from finimem.chains.linear import strong_components
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
 from finimem.search.beliefs.folding import UNUSED, folded
 from finimem.search.beliefs.improvements import propose, survey
-from finimem.search.beliefs.nodes import Nodes, settle, stock
+from finimem.search.beliefs.nodes import Nodes, settle, stock, unrealised
 from finimem.search.beliefs.shelves import Shelves
 from finimem.search.beliefs.space import TARGET, Space
+from finimem.search.budget import Budget
 from finimem.search.dynamics import OBSERVATION, reward_range
 
 _WINDOW = 5
+_REDUCTION = 0.1
+"""After a change, the vectors and the mass each shed all but this share of their residual."""
+_LENIENCE, _ROUGH = 30, 0.1
+"""Each may err by this many times the precision, up to that share: scores err by the product."""
+_ATTEMPTS = 6
 _ALWAYS_IMPROVED = 100
 _CALL_WORK = 4e4
 """What Python adds to each operation on a graph."""
@@ -27,18 +34,21 @@ class Setting:
     """What the graphs of one search share.
 
     Attributes:
-        pause: Ends the search for improvements. `stop` also cuts evaluation short.
-        effort: Counts work.
+        budget: Its `pause` ends the search for improvements; `stop` also cuts evaluation short.
+        effort: Work not yet charged to the budget.
         precision: The relative error allowed in scores and vectors.
     """
 
     space: Space
     ceiling: Floats
-    pause: Bools
-    stop: Bools
+    budget: Budget
     rng: np.random.Generator
     effort: Floats = field(default_factory=lambda: np.zeros(1))
     precision: Floats = field(default_factory=lambda: np.full(1, 1e-6))
+
+    @property
+    def is_late(self) -> bool:
+        return self.budget.is_late(self.effort[0])
 
 
 class Automaton(NamedTuple):
@@ -147,7 +157,8 @@ class PolicyGraph:
         """What "relative" is relative to."""
         return abs(self.score) + 1e-6 * reward_range(self.setting.space.dynamics)
 
-    def _settle(self, forwards: bool) -> None:
+    def _settle(self, error: float, reduction: float, guess: Floats | None = None) -> None:
+        """Solve for the vectors or, from a `guess` of it, for the mass."""
         space, count = self.setting.space, self.count
         edges = self.nodes.edges[:count].flatten()
         starts = np.arange(count + 1) * space.widest
@@ -155,33 +166,42 @@ class PolicyGraph:
         rank = np.empty_like(order)
         rank[order] = np.arange(count)
         room = np.empty((4 + history_rows(_WINDOW), self.nodes.starts[count]))
-        tolerance = max(self.setting.precision[0] * (1 - space.discount), 1e-14)
-        self.setting.effort[0] += (
-            _CALL_WORK
-            + 3 * room.shape[1]
-            + settle(
-                space, self.nodes, order, bounds, rank, forwards, tolerance, room, self.setting.stop
-            )
-        )
+        if forwards := guess is not None:
+            room[0] = guess
+            self.nodes.mass[: room.shape[1]] = 0
+            self.nodes.mass[self.nodes.starts[self.root] :][: len(self.start)] = self.start
+        tolerance = max(min(error, _ROUGH) * (1 - space.discount), 1e-14)
+        stop = self.setting.budget.stop
+        work = settle(space, self.nodes, order, bounds, rank, forwards, tolerance, reduction, room, stop)
+        self.setting.effort[0] += _CALL_WORK + 3 * room.shape[1] + work
+
+    def _rescore(self) -> None:
+        """The error of this score is that of the vectors times that of the mass."""
+        setting = self.setting
+        self.score = float(self.start_values(np.array([self.root]))[0])
+        self._unrealised = np.zeros(self.count)
+        setting.effort[0] += unrealised(setting.space, self.nodes, self.visited, self._unrealised)
+        self.score += float(self._unrealised.sum())
+        self.doubt = float(setting.precision[0] * abs(self.score) + np.abs(self._unrealised).sum())
 
     def revalue(self) -> None:
-        """Bring the vectors up to date with the edges."""
-        self._settle(False)
+        """Bring the vectors and the score up to date with the edges."""
+        self._settle(_LENIENCE * self.setting.precision[0], _REDUCTION)
+        self._rescore()
 
-    def reweigh(self) -> None:
-        """Bring the occupancy and the score up to date with the edges."""
-        space, nodes, count = self.setting.space, self.nodes, self.count
-        mass, starts = nodes.mass[: nodes.starts[count]], nodes.starts[: count + 1]
-        mass[:] = 0
-        mass[starts[self.root] : starts[self.root + 1]] = self.start
-        self._settle(True)
+    def reweigh(self, afresh: bool = False) -> None:
+        """Bring the occupancy and the score up to date with the edges.
+
+        It is rough, and has traces of the old occupancy, unless it is found `afresh`.
+        """
+        starts = self.nodes.starts[: self.count + 1]
+        mass = self.nodes.mass[: starts[-1]]
+        if afresh:
+            self._settle(_LENIENCE * self.setting.precision[0], 0.0, np.zeros(len(mass)))
+        else:
+            self._settle(_ROUGH, _REDUCTION, mass)
         self.weights = np.add.reduceat(mass, starts[:-1])
-        visited, n_states = self.visited, len(space.dynamics.start)
-        sizes = starts[visited + 1] - starts[visited]
-        cells = spans(nodes.action[visited] * n_states + space.low[nodes.block[visited]], sizes)
-        paid = space.dynamics.reward.ravel()[cells] * mass[spans(starts[visited], sizes)]
-        self.score = float(paid.sum())
-        self.doubt = float(self.setting.precision[0]) * abs(self.score)
+        self._rescore()
 
     @property
     def start(self) -> Floats:
@@ -237,32 +257,43 @@ class PolicyGraph:
         old_actions, old_edges = nodes.action[visited], nodes.edges[visited]
         gains, actions, edges = np.zeros(len(visited)), old_actions.copy(), old_edges.copy()
         propose(
-            self.setting.space, nodes, shelves, visited, gains, actions, edges, self.setting.pause
+            self.setting.space, nodes, shelves, visited, gains, actions, edges, self.setting.budget.pause
         )
         differs = (actions != old_actions) | (edges != old_edges).any(axis=1)
         ranked = np.argsort(-gains)
         ranked = ranked[differs[ranked] & (gains[ranked] > 1e-10 * self.scale)]
         if not len(ranked):
             return 0.0
+        end = nodes.starts[self.count]
+        weights, mass, values = self.weights, nodes.mass[:end].copy(), nodes.values[:end].copy()
         # The gains are right only to first order, so changes that clash are thinned out.
-        shuffled = self.setting.rng.permutation(ranked)
-        attempts = [ranked, *np.array_split(shuffled, 3), *np.array_split(shuffled, 10)[:2]]
-        attempts = [some for some in attempts if len(some) > 1] + list(ranked[:3, None])
-        for some in attempts:
+        some, singles = ranked, list(ranked[: 3 * (len(ranked) > 1), None])
+        for attempt in count():
             nodes.action[visited[some]], nodes.edges[visited[some]] = actions[some], edges[some]
             self.reweigh()
+            realised = self._unrealised[visited[some]]
             if self.score > before:
                 self.revalue()
+            if self.score > before:
                 return self.score - before
             nodes.action[visited], nodes.edges[visited] = old_actions, old_edges
-            if self.setting.pause[0]:
+            self.score, self.weights = before, weights
+            nodes.mass[:end], nodes.values[:end] = mass, values
+            helpful = some[realised > 0]
+            if len(helpful) in (0, len(some)):
+                helpful = self.setting.rng.permutation(some)[: len(some) // 2]
+            some = helpful
+            if attempt + 1 >= _ATTEMPTS or len(some) < 2:
+                if not singles:
+                    break
+                some = singles.pop(0)
+            if self.setting.is_late:
                 break
-        self.reweigh()
         return 0.0
 
     def converge(self, rounds: int, spares: bool = False, enough: float = 0.0) -> None:
         for _ in range(rounds):
-            if self.improve(spares) <= max(enough, 1e-9 * self.scale) or self.setting.pause[0]:
+            if self.improve(spares) <= max(enough, 1e-9 * self.scale) or self.setting.is_late:
                 break
 
     def kept(self, wanted: Ints, spare: int = 0) -> Self:
@@ -297,6 +328,7 @@ class PolicyGraph:
 
     def automaton(self, n_observations: int) -> Automaton:
         """The visited nodes, with those that never disagree merged."""
+        self.reweigh(afresh=True)
         visited, flows, space = self.visited, self.flows(), self.setting.space
         ranked = np.argsort(-self.weights[visited], kind="stable")
         visited, flows = visited[ranked], flows[ranked]

@@ -36,7 +36,7 @@ class GraphSearch:
         space = space_of(problem, discount)
         ceiling, work = informed_bound(problem, space.dynamics, discount, 0.02 * budget.total_work)
         growing, bounding = np.random.default_rng(seed).spawn(2)
-        self._setting = Setting(space, ceiling, budget.pause, budget.stop, growing)
+        self._setting = Setting(space, ceiling, budget, growing)
         self._whole = replace(self._setting, space=undivided(space))
         self._upper = UpperBound(self._setting, bounding)
         self.graph = self._guide = PolicyGraph.blind(self._setting)
@@ -61,7 +61,8 @@ class GraphSearch:
             return False
         if graph is not self._verified:
             precision[0], self._verified = CLOSED / 100, graph
-            graph.reweigh()
+            graph.revalue()
+            graph.reweigh(afresh=True)
         return self.bound - graph.score <= CLOSED * graph.scale
 
     def best_within(self, size: int) -> Automaton:
@@ -156,7 +157,7 @@ class GraphSearch:
             if automaton.size <= size:
                 break
             excess = 1 - size / automaton.size
-            share = excess if self._budget.pause[0] else min(0.45 * excess, 0.3)
+            share = excess if self._setting.is_late else min(0.45 * excess, 0.3)
             smaller = reduced(graph, int(share * len(graph.visited)) + 1, noise)
             if smaller is None or len(smaller.visited) >= len(graph.visited):
                 # Each block has only the nodes that it needs, so they must start to share.
@@ -164,7 +165,7 @@ class GraphSearch:
                     break
                 smaller = PolicyGraph.of(self._whole, automaton)
             graph = smaller
-            if not self._budget.pause[0]:
+            if not self._setting.is_late:
                 graph.converge(2, enough=1e-5 * graph.scale)
         return graph
 
@@ -210,7 +211,7 @@ class GraphSearch:
         budget.pause_at(end)
         self._setting.precision[0] = np.clip(tolerance / 100, 1e-9, 1e-6)
         graph = self.graph.kept(np.empty(0, np.int64))
-        graph.reweigh()
+        graph.revalue()
         automaton = self._note(graph)
 
         def floor() -> float:

@@ -59,13 +59,13 @@ def enriched(graph: PolicyGraph, leads: Points | None = None) -> PolicyGraph:
     space, nodes, price = setting.space, graph.nodes, _PRICE * graph.scale
 
     for beliefs, blocks in _heavy_edges(graph, flows):
-        offer(space, nodes, shelves, beliefs, blocks, price, setting.pause)
+        offer(space, nodes, shelves, beliefs, blocks, price, setting.budget.pause)
     allowance = max(setting.effort[0] - began, _LEAST_TRIAL_WORK, 30 * nodes.starts[graph.count])
     until = setting.effort[0] + allowance
     for beliefs, blocks in _trials(graph, shelves, leads):
-        offer(space, nodes, shelves, beliefs, blocks, price, setting.pause)
+        offer(space, nodes, shelves, beliefs, blocks, price, setting.budget.pause)
         setting.effort[0] += _TRIAL_WORK
-        if setting.effort[0] > until or graph.count == len(nodes.block) or setting.pause[0]:
+        if setting.effort[0] > until or graph.count == len(nodes.block) or setting.is_late:
             break
     graph.reroot()
     return graph

@@ -52,8 +52,8 @@ def part(nodes: Nodes, vectors: Floats, node: int) -> Floats:
 
 
 @subroutine
-def _revalue(space: Space, nodes: Nodes, node: int) -> float:
-    """Recompute a node's vector from its successors', and return the work done."""
+def _revalue(space: Space, nodes: Nodes, node: int, out: Floats) -> float:
+    """Compute a node's vector from its successors', and return the work done."""
     block, action, arrival = nodes.block[node], nodes.action[node], nodes.by_state[0]
     first, end = links_of(space, block, action)
     clear_links(space, first, end, arrival)
@@ -64,8 +64,7 @@ def _revalue(space: Space, nodes: Nodes, node: int) -> float:
         seen, count = space.links[link, BASE] + low, space.links[link, HIGH] - low
         add_product(arrival, low, 1.0, space.dynamics.emission, seen, nodes.values, at, count)
         work += 6 + count / 5
-    own = part(nodes, nodes.values, node)
-    pull_back(space.dynamics, action, space.low[block], space.discount, arrival, own)
+    pull_back(space.dynamics, action, space.low[block], space.discount, arrival, out)
     return work + _transition_work(space, block, action)
 
 
@@ -122,13 +121,15 @@ def settle(
     rank: Ints,
     forwards: bool,
     tolerance: float,
+    reduction: float,
     room: Floats,
     stop: Bools,
 ) -> float:
     """Solve for the values, or forwards for the mass, and return the work done.
 
     Components, as `strong_components` gives them, are solved in turn by accelerated Gauss-Seidel.
-    Forwards, `mass` holds the start, and the unknown is what flows against the sweep's order.
+    Forwards, `mass` holds the start and `room[0]` a first guess, and the unknown is what flows
+    against the sweep's order.
     """
     n_components, work = len(bounds) - 1, 0.0
     back, inflow, before, after = room[0], room[1], room[2], room[3]
@@ -139,13 +140,18 @@ def settle(
         cyclic = len(members) > 1
         for link in range(end - first):
             cyclic |= nodes.edges[members[0], link] == members[0]
-        size = _transfer(nodes, members, nodes.mass if forwards else nodes.values, inflow, True)
+        size = _transfer(nodes, members, nodes.mass, inflow, True)
         if forwards and dot(inflow[:size], inflow[:size]) == 0:
             continue
-        if forwards:
-            fill(after[:size], 0.0)
-        else:
-            copy(after[:size], inflow)
+        if forwards and cyclic:
+            for node in members:
+                copy(part(nodes, nodes.mass, node), part(nodes, back, node))
+                fill(part(nodes, back, node), 0.0)
+            # Against the order, so that what each node passes on comes from the guess alone.
+            for node in members:
+                work += _pass_on(space, nodes, node, rank, low, back, False)
+        _transfer(nodes, members, back if forwards else nodes.values, after, True)
+        reduced = 0.0
         for count in range(_MOST_SWEEPS if cyclic else 1 - forwards):
             copy(before[:size], after)
             if forwards:
@@ -158,12 +164,13 @@ def settle(
             else:
                 _transfer(nodes, members, nodes.values, after, False)
                 for node in members:
-                    work += _revalue(space, nodes, node)
+                    work += _revalue(space, nodes, node, part(nodes, nodes.values, node))
             _transfer(nodes, members, back if forwards else nodes.values, after, True)
             change = 0.0
             for i in range(size):
                 change += (after[i] - before[i]) ** 2
-            enough = tolerance**2 * dot(after[:size], after[:size])
+            reduced = reduced if count else reduction**2 * change
+            enough = max(reduced, tolerance**2 * dot(after[:size], after[:size]))
             if change <= enough or not cyclic or (stop[0] and count > 20):
                 break
             accelerate(room[4:], count, before[:size], after[:size])
@@ -174,6 +181,22 @@ def settle(
                 for state in range(len(own)):
                     own[state] = max(own[state], 0.0)
                 work += _pass_on(space, nodes, node, rank, low, back, True)
+    return work
+
+
+@kernel
+def unrealised(space: Space, nodes: Nodes, chosen: Ints, gains: Floats) -> float:
+    """What each chosen node's edges add to the start's value, beyond what its vector says.
+
+    Returns the work done.
+    """
+    work = 0.0
+    for node in chosen:
+        own = part(nodes, nodes.values, node)
+        change = nodes.by_state[1, : len(own)]
+        work += _revalue(space, nodes, node, change)
+        add_scaled(change, -1.0, own)
+        gains[node] = dot(change, part(nodes, nodes.mass, node))
     return work
 
 
@@ -260,7 +283,7 @@ def add_node(space: Space, nodes: Nodes, shelves: Shelves, block: int, action: i
     for link in range(space.widest):
         nodes.edges[node, link] = nodes.by_link[1, link]
     complete_edges(space, nodes, shelves, node, action, nodes.edges[node])
-    shelves.effort[0] += _revalue(space, nodes, node)
+    shelves.effort[0] += _revalue(space, nodes, node, part(nodes, nodes.values, node))
     fill(part(nodes, nodes.mass, node), 0.0)
     baseline = nodes.baseline[space.low[block] :]
     shelve(shelves, block, node, part(nodes, nodes.values, node), baseline)
