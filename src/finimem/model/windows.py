@@ -1,7 +1,7 @@
 """The wiring of a window of recent (action, observation) pairs."""
 
-from collections import deque
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,24 +17,33 @@ StateSet = int
 """One bit for each state, so that sets are cheap to join, compare and hash."""
 
 
+class _Basis(NamedTuple):
+    """All that the next window depends on. Windows with the same basis share their steps."""
+
+    recent: Recent
+    may_forget: bool
+
+
 def window_wiring(problem: Problem, length: int, forget: str | None, spec: str) -> Wiring:
     """Act rows for the reachable windows, and keep-or-record rows where forgetting is allowed."""
-    following = _reachable_windows(problem, length, forget, spec)
-    windows = sorted(following, key=lambda window: (len(window), window))
+    basis_of, following = _reachable_windows(problem, length, forget, spec)
+    windows = sorted(basis_of, key=lambda window: (len(window), window))
     position = {window: index for index, window in enumerate(windows)}
+    bases = {basis: k for k, basis in enumerate(dict.fromkeys(map(basis_of.__getitem__, windows)))}
     n, n_actions = len(windows), problem.n_actions
     limits.require_within(
         n * n_actions * problem.n_observations, limits.CHOICE_OPTIONS, f"moves in {spec}"
     )
-    step_next = np.full((n * n_actions, problem.n_observations), NOWHERE)
+    step_next = np.full((len(bases) * n_actions, problem.n_observations), NOWHERE)
     dilemmas: list[tuple[int, Pair, int]] = []
-    for index, window in enumerate(windows):
-        for pair in sorted(following[window]):
-            place = position[_extended(window, pair, length)]
-            if place != index and _may_forget(window, forget):
-                dilemmas.append((index, pair, place))
+    for basis, index in bases.items():
+        for pair in sorted(following[basis]):
+            place = position[_extended(basis.recent, pair, length)]
+            if basis.may_forget and place != position[basis.recent]:
+                dilemmas.append((position[basis.recent], pair, place))
                 place = n + len(dilemmas) - 1
             step_next[index * n_actions + pair[0], pair[1]] = place
+    first_step = n_actions * np.array([bases[basis_of[window]] for window in windows])
 
     def pair_name(pair: Pair) -> str:
         return f"{problem.actions[pair[0]]}:{problem.observations[pair[1]]}"
@@ -60,16 +69,12 @@ def window_wiring(problem: Problem, length: int, forget: str | None, spec: str) 
         actions=problem.actions,
         observations=problem.observations,
         memories=memories,
-        option_target=np.append(np.arange(n * n_actions), record_or_keep),
-        step_action=np.tile(np.arange(n_actions), n),
+        option_target=np.append(first_step[:, None] + np.arange(n_actions), record_or_keep),
+        step_action=np.tile(np.arange(n_actions), len(bases)),
         step_next=step_next,
         place_name=place_name,
         target_name=target_name,
     )
-
-
-def _may_forget(window: Recent, forget: str | None) -> bool:
-    return forget == "any" or (forget == "null" and not window)
 
 
 def _extended(window: Recent, pair: Pair, length: int) -> Recent:
@@ -78,26 +83,31 @@ def _extended(window: Recent, pair: Pair, length: int) -> Recent:
 
 def _reachable_windows(
     problem: Problem, length: int, forget: str | None, spec: str
-) -> dict[Recent, set[Pair]]:
-    """Each window that can occur, with the pairs that can follow it."""
+) -> tuple[dict[Recent, _Basis], dict[_Basis, set[Pair]]]:
+    """Each window that can occur with its basis, and the pairs that can follow each basis."""
     successors = cache(lambda states: _successors(problem, states))
-    support: dict[Recent, StateSet] = {(): _packed(problem.start > 0)}
-    following: dict[Recent, set[Pair]] = {}
-    pending: deque[Recent] = deque([()])
+    basis_of: dict[Recent, _Basis] = {}
+    support: dict[_Basis, StateSet] = {}
+    pending: dict[_Basis, None] = {}
+
+    def reach(window: Recent, states: StateSet) -> None:
+        may_forget = forget == "any" or (forget == "null" and not window)
+        whole = may_forget or len(window) < length
+        basis = basis_of[window] = _Basis(window if whole else window[1:], may_forget)
+        if states & ~support.get(basis, 0):
+            support[basis], pending[basis] = support.get(basis, 0) | states, None
+
+    reach((), _packed(problem.start > 0))
     while pending:
-        window = pending.popleft()
-        outcomes = successors(support[window])
-        following[window] = set(outcomes)
-        for pair, states in outcomes.items():
-            recorded = _extended(window, pair, length)
-            for target in (recorded, window) if _may_forget(window, forget) else (recorded,):
-                known = support.get(target, 0)
-                if states & ~known:
-                    support[target] = known | states
-                    pending.append(target)
-        if len(support) > limits.WINDOWS:
-            raise InputError(f"{spec} has more windows than the limit of {limits.WINDOWS:,}")
-    return following
+        for basis in list(pending):
+            del pending[basis]
+            for pair, states in successors(support[basis]).items():
+                reach(_extended(basis.recent, pair, length), states)
+                if basis.may_forget:
+                    reach(basis.recent, states)
+            if len(basis_of) > limits.WINDOWS:
+                raise InputError(f"{spec} has more windows than the limit of {limits.WINDOWS:,}")
+    return basis_of, {basis: set(successors(states)) for basis, states in support.items()}
 
 
 def _successors(problem: Problem, states: StateSet) -> dict[Pair, StateSet]:

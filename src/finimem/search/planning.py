@@ -15,14 +15,22 @@ from finimem.errors import InputError
 from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.criterion import Discounted
-from finimem.model.memory import Mealy, Memory, MemoryClass, Moore
+from finimem.model.memory import Mealy, Memory, MemoryClass, Moore, Window
+from finimem.model.wiring import Wiring
 from finimem.search.beliefs.graph_search import GraphSearch
 from finimem.search.finishing import without_twins
 from finimem.search.found import Found, result_of, scored, scored_in, slack
 from finimem.search.request import Request
 from finimem.search.result import Result
 from finimem.search.rows.stages import leak_of
-from finimem.search.seeds import as_automaton, as_controller, mealy_choices, moore_choices, rounded
+from finimem.search.seeds import (
+    as_automaton,
+    as_controller,
+    mealy_choices,
+    moore_choices,
+    rounded,
+    window_choices,
+)
 from finimem.search.within_class import ClassSearch
 
 GRAPH_WORK = 4e9
@@ -31,6 +39,8 @@ LEAST_SIDE_WORK = 1.5e7
 """What graphs and bounds may spend, however quickly the row search ends."""
 _LEAST_WORK, _MOST_WORK, _DEFAULT_STARTS = 1.2e9, 6e9, 200
 _QUICK_START = 3e7
+_LEAST_STARTS, _AMPLE_STARTS = 0.5, 100
+"""A row search needs time for the first, and a start from a simpler class short of the second."""
 _SURROGATE_LEAK = 2e-3
 """Under the average, and over long horizons, policy graphs are made for this patience."""
 _MOST_OPTIONS, _MOST_STEP_VALUES = 2_000_000, 20_000_000
@@ -96,6 +106,15 @@ class Planner:
         starts, known = self._sorted_seeds(memory, deterministic, search, seeds)
         cost = search.multistart.start_cost if search else np.inf
         affordable = share * budget.total_work / cost
+        if search and search.multistart.landscape.finishing_cost > share * budget.total_work:
+            affordable = 0.0
+        if search and isinstance(memory, Window) and memory.length and affordable < _AMPLE_STARTS:
+            self.ensure_bound(budget.part(0.08, end))
+            part = budget.part(0.8 if affordable < _LEAST_STARTS else 0.3, end)
+            known.append(self._from_simpler(memory, search.wiring, deterministic, part))
+            starts.append(known[-1].choices)
+            if affordable < _LEAST_STARTS:
+                return self._best_of(known, search)
         has_graphs = isinstance(memory, Moore | Mealy)
         if search and affordable > 20 and cost < _QUICK_START:
             search.run(budget.part(0.1 if budget.time_limit and has_graphs else 0.25, end), starts)
@@ -118,7 +137,7 @@ class Planner:
             starts, known = starts + graph_starts, [*known, graph_rule]
             # Where the graph has states to spare, randomness has nothing to add.
             roomy = isinstance(memory, Moore) and graph_rule.rule.n_states < 0.7 * memory.states
-            if affordable < (50 if roomy else 0.5) or graph_rule.score >= self._goal:
+            if affordable < (50 if roomy else _LEAST_STARTS) or graph_rule.score >= self._goal:
                 return self._best_of(known, search)
         else:
             self.ensure_bound(side(0.08))
@@ -166,6 +185,17 @@ class Planner:
                     raise
             self.graphs.adopt(as_automaton(seed))
         return starts, known
+
+    def _from_simpler(
+        self, memory: Window, wiring: Wiring, deterministic: bool, end: float
+    ) -> Found:
+        """The best rule with no forgetting, or else with a shorter window, in this class."""
+        latest = self._latest
+        found = self.best_in(Window(memory.length - (not memory.forget)), deterministic, end, ())
+        self._latest = latest
+        assert found.wiring and found.choices is not None
+        choices = window_choices(wiring, found.wiring, found.choices)
+        return scored_in(self.request, memory, wiring, choices)
 
     def _from_graphs(
         self, memory: Moore | Mealy, search: ClassSearch | None

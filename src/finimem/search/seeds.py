@@ -49,6 +49,27 @@ def mealy_choices(wiring: Wiring, automaton: Automaton) -> Floats:
     return _certain(wiring, np.append(0, places[used]), option[np.append(0, successor[used])])
 
 
+def window_choices(wiring: Wiring, simpler: Wiring, choices: Floats) -> Floats:
+    """A rule of a window class that cannot forget, in one whose windows are no shorter."""
+    n, n_actions = wiring.n_memories, len(wiring.actions)
+    # The first option of a forgetting rule's update is to record.
+    recorded = np.append(np.arange(n), wiring.option_target[wiring.option_starts[n:-1]])
+    same, fresh = np.zeros(n, np.int64), np.zeros(1, np.int64)
+    seen = np.arange(n) == 0
+    while len(fresh):
+        own, other = (
+            layout.step_next[
+                layout.option_target[: layout.n_memories * n_actions].reshape(-1, n_actions)[at]
+            ]
+            for layout, at in ((wiring, fresh), (simpler, same[fresh]))
+        )
+        defined = (own != NOWHERE) & (other != NOWHERE)
+        own, other = recorded[own[defined]], other[defined]
+        same[own], fresh = other, np.unique(own[~seen[own]])
+        seen[fresh] = True
+    return np.append(choices.reshape(-1, n_actions)[same], np.tile((1.0, 0.0), wiring.n_places - n))
+
+
 def _grouped(successor: Ints, count: int) -> tuple[Ints, Ints]:
     """A group for each node and the successors of each group. Earlier nodes count for more."""
     group, rows = np.arange(len(successor)), successor.copy()

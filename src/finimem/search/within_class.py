@@ -17,8 +17,9 @@ from finimem.search.rows.stages import leak_of, leaking, stages_for
 
 _POLISH_SHARE = 0.05
 _LEAST_POLISH = 2e7
-_FINISHING_COST = 25
-"""Assessments' worth of work to remove dust from the winner and evaluate it exactly."""
+_EDGE_COST, _ALWAYS_RANDOM = 100, 5e6
+"""Rules may be random if a chain with every option has that few edges, or the budget has this
+much for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +32,19 @@ class ClassSearch:
     """A search of one class, which can be resumed with further seeds."""
 
     def __init__(self, request: Request, wiring: Wiring, deterministic: bool) -> None:
-        self._request, self.wiring, self._deterministic = request, wiring, deterministic
+        self._request, self.wiring = request, wiring
         landscape = landscape_of(request.dynamics, wiring, 1 / leak_of(request.criterion))
         stages = stages_for(request.criterion, landscape)
         self.multistart = Multistart(landscape, stages, deterministic, request.seed, request.effort)
 
     def run(self, end: float, seeds: Sequence[Floats] = (), goal: float = np.inf) -> None:
         """Search until the budget's share `end`, less what polishing will need."""
-        budget = self._request.budget
-        finishing = _FINISHING_COST * self.multistart.landscape.assessment_cost / budget.total_work
-        end = budget.part(1 - _POLISH_SHARE * (not self._deterministic), end)
+        budget, problem = self._request.budget, self._request.problem
+        entries = len(problem.transition.columns) + len(problem.emission.columns)
+        edges = self.multistart.landscape.size * entries / problem.n_states
+        self.multistart.deterministic |= edges > max(budget.total_work / _EDGE_COST, _ALWAYS_RANDOM)
+        finishing = self.multistart.landscape.finishing_cost / budget.total_work
+        end = budget.part(1 - _POLISH_SHARE * (not self.multistart.deterministic), end)
         end = max(end - finishing, budget.part(0.6, end))
         self.multistart.run(budget, end, self._request.workers, seeds, goal)
 
@@ -53,8 +57,8 @@ class ClassSearch:
         finalists = [rule.choices for rule in search.elite[: 1 if search.stages.faithful else 4]]
         ridge = False
         # Even removing dust takes several assessments, which a large class may have no time for.
-        affordable = _FINISHING_COST * search.landscape.assessment_cost < 4 * allowance
-        if not self._deterministic and (affordable or not (request.budget.time_limit or stop[0])):
+        affordable = search.landscape.finishing_cost < 4 * allowance
+        if not search.deterministic and (affordable or not (request.budget.time_limit or stop[0])):
             polisher = Polisher(search.landscape, search.stages, finalists[0], allowance, stop)
             finalists[0], ridge = polisher.polish(), polisher.ridge
             if not search.stages.faithful and isinstance(request.criterion, Horizon):

@@ -93,6 +93,7 @@ class PolicyGraph:
         """`values` is a first guess. There is room to add `spare` nodes."""
         self.setting, self.root, space = setting, root, setting.space
         self.score, self.doubt, self.weights = -np.inf, 0.0, np.zeros(len(block))
+        self._mass_error, self._unrealised = 1.0, np.empty(0)
         sizes, count = space.high - space.low, len(block)
         starts = offsets(sizes[block])
         width = max(len(space.dynamics.start), space.widest)
@@ -119,16 +120,28 @@ class PolicyGraph:
         self.nodes.anchor[block[::-1]] = np.arange(count)[::-1]
 
     @classmethod
-    def blind(cls, setting: Setting) -> Self:
-        """The rules that repeat one action, in every block."""
+    def simplest(cls, setting: Setting) -> Self:
+        """Two nodes for each block and action: one repeats the action, and the other goes on as
+        the ceiling advises one who knows only the latest observation. It starts by repeating."""
         space, n_actions = setting.space, len(setting.ceiling)
-        block, action = np.divmod(np.arange(len(space.low) * n_actions), n_actions)
+        count = len(space.low) * n_actions
+        block, action = np.divmod(np.arange(2 * count) % count, n_actions)
         edges = np.repeat(np.arange(len(block))[:, None], space.widest, axis=1)
         node, column, link = _links_of(space, block, action)
         edges[node, column] = space.links[link, TARGET] * n_actions + action[node]
-        graph = cls(setting, block, action, edges)
-        graph.revalue()
-        graph.reroot()
+        cells = spans(
+            action * len(space.dynamics.start) + space.low[block], (space.high - space.low)[block]
+        )
+        graph = cls(setting, block, action, edges, setting.ceiling.ravel()[cells])
+        reactive = np.arange(count, 2 * count)
+        advised = graph.survey(graph.shelves(reactive), np.ones(2 * count, np.bool_), reactive)
+        graph.nodes.edges[reactive] = np.where(
+            advised.substitutes < 0, edges[reactive], advised.substitutes
+        )
+        # From below, an iteration that is cut short does not flatter a rule.
+        least = space.dynamics.reward.min(axis=1)[action] / (1 - space.discount)
+        graph.nodes.values[:] = np.repeat(least, np.diff(graph.nodes.starts))
+        graph.restart(among=np.arange(count))
         return graph
 
     @classmethod
@@ -140,8 +153,7 @@ class PolicyGraph:
         following = automaton.successor[node, setting.space.links[link, OBSERVATION]]
         edges[node, column] = np.where(following == UNUSED, node, following)
         graph = cls(setting, block, automaton.action, edges)
-        graph.revalue()
-        graph.reroot()
+        graph.restart()
         return graph
 
     @property
@@ -157,8 +169,8 @@ class PolicyGraph:
         """What "relative" is relative to."""
         return abs(self.score) + 1e-6 * reward_range(self.setting.space.dynamics)
 
-    def _settle(self, error: float, reduction: float, guess: Floats | None = None) -> None:
-        """Solve for the vectors or, from a `guess` of it, for the mass."""
+    def _settle(self, error: float, reduction: float, guess: Floats | None = None) -> float:
+        """Solve for the vectors or, from a `guess` of it, for the mass. Returns the residual."""
         space, count = self.setting.space, self.count
         edges = self.nodes.edges[:count].flatten()
         starts = np.arange(count + 1) * space.widest
@@ -172,8 +184,11 @@ class PolicyGraph:
             self.nodes.mass[self.nodes.starts[self.root] :][: len(self.start)] = self.start
         tolerance = max(min(error, _ROUGH) * (1 - space.discount), 1e-14)
         stop = self.setting.budget.stop
-        work = settle(space, self.nodes, order, bounds, rank, forwards, tolerance, reduction, room, stop)
+        work, residual = settle(
+            space, self.nodes, order, bounds, rank, forwards, tolerance, reduction, room, stop
+        )
         self.setting.effort[0] += _CALL_WORK + 3 * room.shape[1] + work
+        return residual
 
     def _rescore(self) -> None:
         """The error of this score is that of the vectors times that of the mass."""
@@ -182,7 +197,8 @@ class PolicyGraph:
         self._unrealised = np.zeros(self.count)
         setting.effort[0] += unrealised(setting.space, self.nodes, self.visited, self._unrealised)
         self.score += float(self._unrealised.sum())
-        self.doubt = float(setting.precision[0] * abs(self.score) + np.abs(self._unrealised).sum())
+        self.doubt = float(setting.precision[0]) * abs(self.score)
+        self.doubt += self._mass_error * float(np.abs(self._unrealised).sum())
 
     def revalue(self) -> None:
         """Bring the vectors and the score up to date with the edges."""
@@ -197,9 +213,11 @@ class PolicyGraph:
         starts = self.nodes.starts[: self.count + 1]
         mass = self.nodes.mass[: starts[-1]]
         if afresh:
-            self._settle(_LENIENCE * self.setting.precision[0], 0.0, np.zeros(len(mass)))
+            residual = self._settle(_LENIENCE * self.setting.precision[0], 0.0, np.zeros(len(mass)))
         else:
-            self._settle(_ROUGH, _REDUCTION, mass)
+            residual = self._settle(_ROUGH, _REDUCTION, mass)
+        leak = 1 - self.setting.space.discount
+        self._mass_error = min(residual / (leak * float(np.sqrt(np.square(mass).sum()))), 1.0)
         self.weights = np.add.reduceat(mass, starts[:-1])
         self._rescore()
 
@@ -219,6 +237,11 @@ class PolicyGraph:
         among = among[self.nodes.block[among] == self.setting.space.origin]
         self.root = int(among[self.start_values(among).argmax()])
         self.reweigh()
+
+    def restart(self, among: Ints | None = None) -> None:
+        """Solve for the vectors in full, and start in the best node."""
+        self._settle(_LENIENCE * self.setting.precision[0], 0.0)
+        self.reroot(among)
 
     def shelves(self, chosen: Ints, growth: int = 0) -> Shelves:
         """These nodes on shelves, where each block has room for `growth` more."""
@@ -257,7 +280,14 @@ class PolicyGraph:
         old_actions, old_edges = nodes.action[visited], nodes.edges[visited]
         gains, actions, edges = np.zeros(len(visited)), old_actions.copy(), old_edges.copy()
         propose(
-            self.setting.space, nodes, shelves, visited, gains, actions, edges, self.setting.budget.pause
+            self.setting.space,
+            nodes,
+            shelves,
+            visited,
+            gains,
+            actions,
+            edges,
+            self.setting.budget.pause,
         )
         differs = (actions != old_actions) | (edges != old_edges).any(axis=1)
         ranked = np.argsort(-gains)

@@ -39,14 +39,16 @@ class GraphSearch:
         self._setting = Setting(space, ceiling, budget, growing)
         self._whole = replace(self._setting, space=undivided(space))
         self._upper = UpperBound(self._setting, bounding)
-        self.graph = self._guide = PolicyGraph.blind(self._setting)
+        self._setting.precision[0] = 1e-3  # The first rounds gain far more than that.
+        self.graph = self._guide = PolicyGraph.simplest(self._setting)
         self._verified: PolicyGraph | None = None
         self._best: dict[int, Automaton] = {}
         self.rounds = self._idle = 0
         self._round_share = self._bound_work = 0.0
         self._setting.effort[0] += work
         self._note(self.graph)
-        self._setting.precision[0] = 1e-3  # The first rounds gain far more than that.
+        self.graph.reroot()
+        self._charge()
 
     @property
     def bound(self) -> float:

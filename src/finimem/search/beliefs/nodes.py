@@ -124,14 +124,14 @@ def settle(
     reduction: float,
     room: Floats,
     stop: Bools,
-) -> float:
-    """Solve for the values, or forwards for the mass, and return the work done.
+) -> tuple[float, float]:
+    """Solve for the values, or forwards for the mass. Returns the work and the residual's norm.
 
     Components, as `strong_components` gives them, are solved in turn by accelerated Gauss-Seidel.
     Forwards, `mass` holds the start and `room[0]` a first guess, and the unknown is what flows
     against the sweep's order.
     """
-    n_components, work = len(bounds) - 1, 0.0
+    n_components, work, unsettled = len(bounds) - 1, 0.0, 0.0
     back, inflow, before, after = room[0], room[1], room[2], room[3]
     for turn in range(n_components):
         component = n_components - 1 - turn if forwards else turn
@@ -151,7 +151,7 @@ def settle(
             for node in members:
                 work += _pass_on(space, nodes, node, rank, low, back, False)
         _transfer(nodes, members, back if forwards else nodes.values, after, True)
-        reduced = 0.0
+        reduced = change = 0.0
         for count in range(_MOST_SWEEPS if cyclic else 1 - forwards):
             copy(before[:size], after)
             if forwards:
@@ -175,13 +175,14 @@ def settle(
                 break
             accelerate(room[4:], count, before[:size], after[:size])
             work += 6 * size
+        unsettled += change * cyclic
         if forwards:
             for node in members:
                 own = part(nodes, nodes.mass, node)
                 for state in range(len(own)):
                     own[state] = max(own[state], 0.0)
                 work += _pass_on(space, nodes, node, rank, low, back, True)
-    return work
+    return work, np.sqrt(unsettled)
 
 
 @kernel

@@ -13,11 +13,13 @@ from finimem.search.rows.sweeps import (
     sweep_forward,
 )
 
-SWEEPS, ELIMINATIONS = range(2)
-"""The entries of `Workspace.effort`."""
-
 _MOST_SWEEPS = 400
 _ROUNDING = 1e-28
+
+
+@subroutine
+def is_over(work: Workspace) -> bool:
+    return bool(work.stop[0] or work.left[0] < 0)
 
 
 @subroutine
@@ -48,7 +50,7 @@ def assess(
     now, discount = work.by_joint[0], objective.discount
     sweep_back(dynamics, layout, choices, discount, work.values, now, True, work)
     add_advantages(dynamics, layout, choices, discount, work.visits, now, work.values, work)
-    work.effort[SWEEPS] += 3
+    work.left[0] -= 3 * layout.sweep_cost
     if len(work.matrix):
         return value
     add_scaled(now, -1.0, work.values)
@@ -74,7 +76,7 @@ def _iterate(
             sweep_forward(dynamics, layout, choices, discount, before, current, work)
         else:
             sweep_back(dynamics, layout, choices, discount, before, current, False, work)
-        work.effort[SWEEPS] += 1
+        work.left[0] -= layout.sweep_cost
         residual = 0.0
         for i in range(len(current)):
             residual += (current[i] - before[i]) ** 2
@@ -110,7 +112,7 @@ def _over_horizon(
         fill(following, 0.0)
         sweep_forward(dynamics, layout, choices, discount, law, following, work)
         copy(law, following)
-    work.effort[SWEEPS] += 5 * objective.steps
+    work.left[0] -= 5 * objective.steps * layout.sweep_cost
     return dot(layout.start, work.values)
 
 
@@ -169,7 +171,7 @@ def _eliminate(
         values[i] += dot(values[:i], matrix[i])
     for i in range(size - 1, -1, -1):
         values[i] = (values[i] + dot(values[i + 1 :], matrix[i, i + 1 :])) * matrix[i, i]
-    work.effort[ELIMINATIONS] += 1
+    work.left[0] -= layout.elimination_cost
     return value
 
 

@@ -26,6 +26,7 @@ class Batch:
     """`count` starts: random ones, or variations on `parent`; or else `parent` itself if `given`.
 
     Attributes:
+        allowance: The work after which it gives up with what it has.
         rival: The best score known. Only a rule that comes near it is worth refining.
     """
 
@@ -33,6 +34,7 @@ class Batch:
     stages: Stages
     deterministic: bool
     seed: tuple[int, int]
+    allowance: float
     count: int
     parent: Floats | None = None
     given: bool = False
@@ -43,11 +45,14 @@ def run_batch(batch: Batch, stop: Bools) -> tuple[Candidate, float]:
     """The best rule that the batch finds, and the work done."""
     rng = np.random.default_rng(batch.seed)
     landscape, stages = batch.landscape, batch.stages
-    work = landscape.workspace(stages.steps)
+    work = landscape.workspace(stages.steps, batch.allowance, stop)
+
+    def is_over() -> bool:
+        return bool(stop[0] or work.left[0] < 0)
 
     def climb(objective: Objective, starts: Floats, **settings: float) -> Floats:
         plan = landscape.plan(objective, deterministic=batch.deterministic, **settings)
-        return landscape.climb(objective, plan, starts, work, stop)
+        return landscape.climb(objective, plan, starts, work)
 
     def judged(choices: Floats) -> Candidate:
         kept = choices[None].copy()
@@ -70,17 +75,17 @@ def run_batch(batch: Batch, stop: Bools) -> tuple[Candidate, float]:
         starts = starts[np.argsort(-values, kind="stable")[: (len(starts) + 1) // 2]]
         if objective == stages.judge:
             found.append(Candidate(stages.factor * float(values.max()), starts[0].copy()))
-        elif stages.judge not in ladder or stop[0]:
+        elif stages.judge not in ladder or is_over():
             found.append(judged(starts[0]))
-        if stop[0]:
+        if is_over():
             break
     best = max(found, key=lambda candidate: candidate.score)
     near = best.score >= batch.rival - 3e-3 * abs(batch.rival)
-    if near and not batch.deterministic and stages.judge in ladder and not stop[0]:
+    if near and not batch.deterministic and stages.judge in ladder and not is_over():
         refined = best.choices[None].copy()
         value = climb(stages.judge, refined, refinements=8 if slow else 40, tolerance=1e-7)[0]
         best = Candidate(stages.factor * float(value), refined[0])
-    return best, landscape.cost_of(work)
+    return best, batch.allowance - float(work.left[0])
 
 
 def _first_stage(batch: Batch, rng: np.random.Generator) -> int:

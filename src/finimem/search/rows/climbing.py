@@ -6,9 +6,9 @@ import numpy as np
 
 from finimem.chains.acceleration import add_scaled, copy, dot, fill
 from finimem.jit import inlined, kernel, subroutine
-from finimem.model.arrays import Bools, Floats
+from finimem.model.arrays import Floats
 from finimem.search.dynamics import Dynamics
-from finimem.search.rows.assessment import assess
+from finimem.search.rows.assessment import assess, is_over
 from finimem.search.rows.records import Layout, Objective, Workspace
 
 PRECISE = 1e-6
@@ -52,17 +52,16 @@ def climb(
     starts: Floats,
     values: Floats,
     work: Workspace,
-    stop: Bools,
 ) -> None:
-    """Improve each row of `starts` in place and store its value. Another thread may set `stop`."""
+    """Improve each row of `starts` in place and store its value."""
     for index in range(len(starts)):
         choices = starts[index]
-        _soft_iteration(dynamics, layout, objective, plan, choices, work, stop)
+        _soft_iteration(dynamics, layout, objective, plan, choices, work)
         if plan.deterministic:
-            values[index] = _switch(dynamics, layout, objective, plan, choices, work, stop)
+            values[index] = _switch(dynamics, layout, objective, plan, choices, work)
         else:
-            values[index] = _refine(dynamics, layout, objective, plan, choices, work, stop)
-        if stop[0]:
+            values[index] = _refine(dynamics, layout, objective, plan, choices, work)
+        if is_over(work):
             break
 
 
@@ -72,9 +71,9 @@ def _negligible(plan: Plan, value: float) -> float:
 
 
 @subroutine
-def _final_reduction(plan: Plan, stop: Bools) -> float:
+def _final_reduction(plan: Plan, work: Workspace) -> float:
     """Out of time, a rough value is enough to rank a rule."""
-    return 0.01 if stop[0] else max(plan.tolerance, PRECISE)
+    return 0.01 if is_over(work) else max(plan.tolerance, PRECISE)
 
 
 @subroutine
@@ -94,7 +93,6 @@ def _soft_iteration(
     plan: Plan,
     choices: Floats,
     work: Workspace,
-    stop: Bools,
 ) -> None:
     """Multiply each probability by a factor that grows with its option's normalised advantage.
 
@@ -106,7 +104,7 @@ def _soft_iteration(
     fill(previous, 0.0)
     pressure, soft_rounds = 0.0, plan.rounds
     for turn in range(plan.rounds * (1 + plan.deterministic)):
-        if stop[0]:
+        if is_over(work):
             return
         value = assess(dynamics, layout, objective, choices, plan.reduction, work)
         if turn >= soft_rounds:
@@ -175,7 +173,6 @@ def _switch(
     plan: Plan,
     choices: Floats,
     work: Workspace,
-    stop: Bools,
 ) -> float:
     """Round the choices, then try single switches in order of their first-order gain."""
     rows, promise, kept = layout.free_rows, work.by_choice[0], work.by_choice[1]
@@ -183,7 +180,7 @@ def _switch(
         _select(choices, rows[row, 0], rows[row, 1], choices)
     best, trials = -np.inf, 0
     while True:
-        value = assess(dynamics, layout, objective, choices, _final_reduction(plan, stop), work)
+        value = assess(dynamics, layout, objective, choices, _final_reduction(plan, work), work)
         if value > best + 1e-3 * _negligible(plan, value):
             best = value
             copy(promise, work.advantage)
@@ -201,7 +198,7 @@ def _switch(
             for k in range(rows[row, 0], rows[row, 1]):
                 if promise[k] > gain:
                     candidate, gain = row, promise[k]
-        if candidate < 0 or trials >= plan.refinements or stop[0]:
+        if candidate < 0 or trials >= plan.refinements or is_over(work):
             return best
         trials += 1
         promise[_select(choices, rows[candidate, 0], rows[candidate, 1], promise)] = 0.0
@@ -215,12 +212,11 @@ def _refine(
     plan: Plan,
     choices: Floats,
     work: Workspace,
-    stop: Bools,
 ) -> float:
     """L-BFGS on the logarithms of the probabilities in use, scaled by their spreads."""
     vectors, rows = work.by_choice, layout.free_rows
     gradient, direction, scale, kept = vectors[0], vectors[1], vectors[2], vectors[3]
-    reduction = _final_reduction(plan, stop)
+    reduction = _final_reduction(plan, work)
     value = assess(dynamics, layout, objective, choices, reduction, work)
     fill(gradient, 0.0)
     fill(scale, 0.0)
@@ -255,7 +251,7 @@ def _refine(
             trial = assess(dynamics, layout, objective, choices, reduction, work)
             if (
                 trial > value
-                or stop[0]
+                or is_over(work)
                 or dot(direction, gradient) < _negligible(plan, value) / 100
             ):
                 break
@@ -265,11 +261,11 @@ def _refine(
             value = trial
         else:
             copy(choices, kept)
-            if stored == 0 or stop[0]:
+            if stored == 0 or is_over(work):
                 break
             fill(direction, 0.0)
             assess(dynamics, layout, objective, choices, reduction, work)
-        if idle >= 3 or stop[0]:
+        if idle >= 3 or is_over(work):
             break
     return value
 

@@ -14,7 +14,10 @@ from finimem.search.rows.climbing import CHOICE_VECTORS, PAIRS, Plan, climb
 from finimem.search.rows.records import Layout, Objective, Workspace
 
 _LARGEST_DENSE = 1500
+_CACHED = 20_000
+"""Joint states whose vectors, with the accelerator's history, still fit in a cache."""
 _WINDOW = 6
+_AMPLE = 1e14
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +25,7 @@ class Landscape:
     """The kernels' inputs for one class on one problem. It can be sent to another process.
 
     Attributes:
-        unit_costs: Rough nanoseconds for a sweep and for an elimination. They choose the method
-            and measure work, which a clock would make irreproducible.
+        patience: The number of steps that matter, about 1 / (1 − discount).
     """
 
     dynamics: Dynamics
@@ -31,7 +33,7 @@ class Landscape:
     row_starts: Ints
     fixed: Floats
     reward_range: float
-    unit_costs: Floats
+    patience: float
 
     @property
     def n_choices(self) -> int:
@@ -48,7 +50,19 @@ class Landscape:
 
     @property
     def assessment_cost(self) -> float:
-        return float(self.unit_costs @ ((3, 1) if self.is_exact else (12, 0)))
+        """The work of one round of a climb, if the chain mixes well."""
+        layout = self.layout
+        return (
+            3 * layout.sweep_cost + layout.elimination_cost
+            if self.is_exact
+            else 12 * layout.sweep_cost
+        )
+
+    @property
+    def finishing_cost(self) -> float:
+        """The work of removing dust from a winner and evaluating it, if the chain mixes slowly."""
+        slowness = 1 if self.is_exact else np.clip(np.sqrt(self.patience / 20), 1, 10)
+        return float(25 * slowness * self.assessment_cost)
 
     def by_row(self, reduce: np.ufunc, values: Floats) -> Floats:
         """Each row's sum or maximum, repeated for every choice in the row."""
@@ -73,8 +87,8 @@ class Landscape:
         )
         return idle._replace(**settings)
 
-    def workspace(self, steps: int = 0) -> Workspace:
-        """Fresh arrays, with room for a horizon of `steps`."""
+    def workspace(self, steps: int, allowance: float = 0.0, stop: Bools | None = None) -> Workspace:
+        """Fresh arrays, with room for a horizon of `steps`, for `allowance` of climbing."""
         size, n_states = len(self.layout.start), len(self.dynamics.start)
         n_steps, dense = len(self.layout.step_action), size * self.is_exact
         return Workspace(
@@ -93,13 +107,16 @@ class Landscape:
             history=np.zeros((history_rows(_WINDOW), size - dense)),
             timeline=np.empty((max(steps + 1, n_steps * self.is_exact), size)),
             matrix=np.empty((dense, dense + 1)),
-            effort=np.zeros(2),
+            left=np.array([allowance], np.float64),
+            stop=np.zeros(1, np.bool_) if stop is None else stop,
         )
 
     def assess(self, objective: Objective, choices: Floats, work: Workspace) -> float:
         """The value of `choices`, with their occupancy and advantages left in `work`."""
-        plan, never = self.plan(objective, tolerance=0.0), np.zeros(1, np.bool_)
-        return float(self.climb(objective, plan, choices[None], work, never)[0])
+        unhurried = work._replace(left=np.array([_AMPLE]), stop=np.zeros(1, np.bool_))
+        value = self.climb(objective, self.plan(objective, tolerance=0.0), choices[None], unhurried)
+        work.left[0] -= _AMPLE - unhurried.left[0]
+        return float(value[0])
 
     def climb(
         self,
@@ -107,21 +124,16 @@ class Landscape:
         plan: Plan,
         starts: Floats,
         work: Workspace,
-        stop: Bools,
         rows: Ints | None = None,
     ) -> Floats:
         """Improve each start in place, in the free rows or only in `rows`, and give the values."""
         layout = self.layout if rows is None else self.layout._replace(free_rows=rows)
         values = np.full(len(starts), -np.inf)
-        climb(self.dynamics, layout, objective, plan, starts, values, work, stop)
+        climb(self.dynamics, layout, objective, plan, starts, values, work)
         return values
-
-    def cost_of(self, work: Workspace) -> float:
-        return float(self.unit_costs @ work.effort)
 
 
 def landscape_of(dynamics: Dynamics, wiring: Wiring, patience: float) -> Landscape:
-    """`patience` is the number of steps that matter, about 1 / (1 − discount)."""
     n_states, n_steps = len(dynamics.start), len(wiring.step_action)
     limits.require_within(n_steps * n_states, limits.SEARCH_VALUES, f"values in {wiring.spec}")
     low, high, n_edges = _ranges(dynamics, wiring)
@@ -133,7 +145,8 @@ def landscape_of(dynamics: Dynamics, wiring: Wiring, patience: float) -> Landsca
         dynamics.reward
     )
     choosing = option_counts @ (3 + (high - low) / 6)
-    sweep = 60 + n_steps * (per_action + 2 * n_states) * 0.6 + 5 * n_edges + choosing / 2 + 4 * size
+    sweep = 60 + n_steps * (per_action + 2 * n_states) * 0.6 + 5 * n_edges + choosing / 2
+    sweep += size * (4 if size < _CACHED else 14)
     low, high = low[: wiring.n_memories], high[: wiring.n_memories]
     assembly = option_counts[: wiring.n_memories] @ (high - low) * (3 + size / 8) / 2
     elimination = assembly + size**3 / 40 + 2 * size**2 + 30 * size
@@ -162,11 +175,11 @@ def landscape_of(dynamics: Dynamics, wiring: Wiring, patience: float) -> Landsca
         free_rows=np.column_stack((wiring.row_starts[free], wiring.row_starts[free + 1])),
         island=island,
         reach=reach,
+        sweep_cost=float(sweep),
+        elimination_cost=float(elimination + 200 + 15 * len(wiring.fixed) + 40 * wiring.n_places),
     )
-    climbing = 200 + 15 * len(wiring.fixed) + 40 * wiring.n_places
-    costs = np.array([sweep, elimination + climbing])
     return Landscape(
-        dynamics, layout, wiring.row_starts, wiring.fixed, reward_range(dynamics), costs
+        dynamics, layout, wiring.row_starts, wiring.fixed, reward_range(dynamics), patience
     )
 
 

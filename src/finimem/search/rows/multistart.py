@@ -16,6 +16,7 @@ from finimem.search.rows.stages import Stages
 
 _ELITE = 8
 _SAME_SCORE = 1e-6
+_LEAST_ALLOWANCE = 3e8
 _BATCH_WORK, _LONGEST_BATCH = 1.5e6, 16
 """The first batch's work, and the most that later ones multiply it by."""
 
@@ -98,6 +99,9 @@ class Multistart:
         """
         budget.pause_at(end)
         timed = budget.time_limit is not None
+        allowance = max(
+            (end - budget.share) * budget.total_work * (100 if timed else 1), _LEAST_ALLOWANCE
+        )
         # Each batch is planned from the elite as it was some batches earlier. That lets several
         # run at once, and still gives one answer for one seed.
         history, first, going = [self.elite], self._batches, True
@@ -109,7 +113,8 @@ class Multistart:
                     lag = len(running) if timed else 3 + turn // 8
                     if len(running) > lag:
                         break
-                    batch = self._planned(first + turn, history[max(turn - lag, 0)], seeds[turn:])
+                    elite = history[max(turn - lag, 0)]
+                    batch = self._planned(first + turn, elite, seeds[turn:], allowance)
                     running.append((batch, submit(batch)))
                 batch, future = running.popleft()
                 if not going and future.cancel():
@@ -121,11 +126,14 @@ class Multistart:
                 tired = self.is_tired and not (timed and self._patience)
                 wanted = not tired and self.elite[0].score < goal
                 going &= (wanted and budget.before(end)) or len(history) <= len(seeds)
+            budget.pause_at(-np.inf)  # Batches that are still running are not wanted.
             for _, future in running:
                 future.cancel()
 
-    def _planned(self, index: int, elite: tuple[Candidate, ...], seeds: Sequence[Floats]) -> Batch:
-        common = (self.landscape, self.stages, self.deterministic, (self._seed, index))
+    def _planned(
+        self, index: int, elite: tuple[Candidate, ...], seeds: Sequence[Floats], allowance: float
+    ) -> Batch:
+        common = (self.landscape, self.stages, self.deterministic, (self._seed, index), allowance)
         if seeds:
             return Batch(*common, count=1, parent=seeds[0], given=True)
         work = _BATCH_WORK * min(1 + index, _LONGEST_BATCH)

@@ -25,8 +25,8 @@ class Polisher:
     def __init__(
         self, landscape: Landscape, stages: Stages, choices: Floats, allowance: float, stop: Bools
     ) -> None:
-        self._landscape, self._stages, self._allowance = landscape, stages, allowance
-        self._work, self._stop = landscape.workspace(stages.steps), stop
+        self._landscape, self._stages = landscape, stages
+        self._work = landscape.workspace(stages.steps, allowance, stop)
         self._rows = landscape.layout.free_rows
         self._objective, self._slack = stages.ladder[-1], 0.0
         self.choices, self.score, self.ridge = choices, self._score(choices), False
@@ -45,19 +45,17 @@ class Polisher:
     def refitted(self, choices: Floats, objective: Objective, rows: Ints | None = None) -> Floats:
         """The nearest optimum, to full precision if the allowance lets it."""
         landscape, start = self._landscape, choices[None].copy()
-        cost = 5 * objective.steps * landscape.unit_costs[0] or 3 * landscape.assessment_cost
+        cost = 5 * objective.steps * landscape.layout.sweep_cost or 3 * landscape.assessment_cost
         count = int(min(self._left() / cost / 3, 300))
         plan = landscape.plan(
             objective, rounds=min(count, 60), stride=0.5, reduction=0.05, tolerance=1e-13
         )
         plan = plan._replace(refinements=count)
-        landscape.climb(objective, plan, start, self._work, self._stop, rows)
+        landscape.climb(objective, plan, start, self._work, rows)
         return start.reshape(-1)
 
     def _left(self) -> float:
-        return (
-            0.0 if self._stop[0] else max(self._allowance - self._landscape.cost_of(self._work), 0)
-        )
+        return 0.0 if self._work.stop[0] else max(float(self._work.left[0]), 0.0)
 
     def _score(self, choices: Floats) -> float:
         return self._stages.factor * self._landscape.assess(self._stages.judge, choices, self._work)

@@ -17,6 +17,8 @@ class Layout(NamedTuple):
         island: For each problem state, a group that no transition enters or leaves; 0 if the
             problem can end from there.
         reach: T[action, state, problem state of each joint state], if elimination is used.
+        sweep_cost: Rough nanoseconds, like `elimination_cost`. They measure work, which a clock
+            would make irreproducible.
     """
 
     option_starts: Ints
@@ -31,6 +33,8 @@ class Layout(NamedTuple):
     free_rows: Ints
     island: Ints
     reach: Floats
+    sweep_cost: float
+    elimination_cost: float
 
 
 class Objective(NamedTuple):
@@ -53,7 +57,8 @@ class Workspace(NamedTuple):
         advantage: By choice: occupancy times (the option's value less the row's). It is the
             gradient within the simplex, and the gain from deviating once.
         spread: The same with absolute differences, which is the natural scale of `advantage`.
-        effort: Sweeps and eliminations made, which count work without a clock.
+        left: One number: the work still allowed, which may fall below 0.
+        stop: Another thread may set this to end a climb early.
     """
 
     values: Floats
@@ -71,4 +76,5 @@ class Workspace(NamedTuple):
     history: Floats
     timeline: Floats
     matrix: Floats
-    effort: Floats
+    left: Floats
+    stop: Bools

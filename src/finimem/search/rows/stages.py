@@ -57,7 +57,7 @@ def stages_for(criterion: Criterion, landscape: Landscape) -> Stages:
     if isinstance(criterion, Discounted):
         own = Objective(criterion.discount, leak, 0)
         return Stages((*easier, own), own)
-    work = float(criterion.steps) * landscape.unit_costs[0]
+    work = float(criterion.steps) * landscape.layout.sweep_cost
     if work > _MOST_HORIZON_WORK or criterion.steps * landscape.size > _MOST_HORIZON_VALUES:
         nearest = leaking(max(leak, _LADDER[-1]))
         return Stages((*easier, nearest), nearest, nearest.leak / leak, faithful=False)
