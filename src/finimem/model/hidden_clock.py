@@ -1,9 +1,12 @@
 """A finite horizon as part of the hidden state, for a decision maker who cannot tell the time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from finimem import limits
 from finimem.model.arrays import Floats, Ints, Sparse
+from finimem.model.criterion import Horizon
 from finimem.model.names import counted
 from finimem.model.problem import Problem
 
@@ -44,6 +47,16 @@ def with_hidden_clock(problem: Problem, steps: int) -> Problem:
         terminal=(str(end),),
         name=problem.name,
     )
+
+
+def discounted_equivalent(problem: Problem, horizon: Horizon) -> tuple[Problem, float]:
+    """A problem and a discount below 1 under which every rule has its value over the horizon."""
+    timed, steps = with_hidden_clock(problem, horizon.steps), horizon.steps
+    discount = steps / (steps + 1)
+    if horizon.discount <= discount:
+        return timed, horizon.discount
+    time = np.arange(timed.n_states) // problem.n_states
+    return replace(timed, payoffs=timed.reward * (horizon.discount / discount) ** time), discount
 
 
 def without_clock(weights: Floats, problem: Problem) -> Floats:

@@ -44,7 +44,7 @@ def solve_with_proof(
         seeds = [found.rule]
     if closed:
         budget.allowance = request.effort * LEAST_SIDE_WORK
-        planner.ensure_bound(budget.share + budget.allowance / budget.total_work)
+        planner.graphs.ensure_bound(budget.share + budget.allowance / budget.total_work)
     else:
         budget.allowance = planner.default_work(memory, deterministic)
         end = budget.share + budget.allowance / budget.total_work

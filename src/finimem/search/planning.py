@@ -7,22 +7,19 @@ on what it does not use.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from finimem.errors import InputError
 from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
-from finimem.model.criterion import Discounted
 from finimem.model.memory import Mealy, Memory, MemoryClass, Moore, Window
 from finimem.model.wiring import Wiring
-from finimem.search.beliefs.graph_search import GraphSearch
 from finimem.search.finishing import without_twins
-from finimem.search.found import Found, result_of, scored, scored_in, slack
+from finimem.search.found import Found, result_of, scored, scored_in
+from finimem.search.graphs import Graphs
 from finimem.search.request import Request
 from finimem.search.result import Result
-from finimem.search.rows.stages import leak_of
 from finimem.search.seeds import (
     as_automaton,
     as_controller,
@@ -41,30 +38,17 @@ _LEAST_WORK, _MOST_WORK, _DEFAULT_STARTS = 1.2e9, 6e9, 200
 _QUICK_START = 3e7
 _LEAST_STARTS, _AMPLE_STARTS = 0.5, 100
 """A row search needs time for the first, and a start from a simpler class short of the second."""
-_SURROGATE_LEAK = 2e-3
-"""Under the average, and over long horizons, policy graphs are made for this patience."""
 _MOST_OPTIONS, _MOST_STEP_VALUES = 2_000_000, 20_000_000
 _LARGEST_GROUPED = 60
 
 
 class Planner:
-    """Runs searches for one request. They share one policy graph and one bound."""
+    """Runs searches for one request. They share its policy graphs and its bound."""
 
     def __init__(self, request: Request, bound: bool) -> None:
         self.request, self._problem, self._budget = request, request.problem, request.budget
-        self.is_discounted = isinstance(request.criterion, Discounted)
-        self.wants_bound, self._has_bound = bound and self.is_discounted, False
+        self.graphs = Graphs(request, bound)
         self._latest: tuple[MemoryClass, bool, ClassSearch] | None = None
-
-    @cached_property
-    def graphs(self) -> GraphSearch:
-        criterion = self.request.criterion
-        discount = 1 - max(leak_of(criterion), _SURROGATE_LEAK)
-        if isinstance(criterion, Discounted):
-            discount = criterion.discount
-        return GraphSearch(
-            self._problem, discount, self.is_discounted, self._budget, self.request.seed
-        )
 
     def row_search(self, memory: MemoryClass, deterministic: bool) -> ClassSearch | None:
         """The row search of a class; None for a Moore class that only graphs can fill."""
@@ -85,17 +69,7 @@ class Planner:
         return self.request.effort * min(max(wanted, _LEAST_WORK), _MOST_WORK)
 
     def result(self, found: Found, memory: Memory) -> Result:
-        return result_of(
-            self.request, found, memory, self.graphs.bound if self._has_bound else None
-        )
-
-    def ensure_bound(self, end: float) -> None:
-        """Work on the bound until the share `end`, if it is wanted and that is not yet done."""
-        if self.wants_bound and not self._has_bound:
-            if not self.graphs.rounds:
-                self.graphs.grow(self._budget.part(0.4, end), ample=100)
-            self.graphs.tighten(end)
-            self._has_bound = True
+        return result_of(self.request, found, memory, self.graphs.bound)
 
     def best_in(
         self, memory: MemoryClass, deterministic: bool, end: float, seeds: Sequence[Controller]
@@ -104,20 +78,12 @@ class Planner:
         budget, search = self._budget, self.row_search(memory, deterministic)
         share, spent = max(end - budget.share, 0.0), budget.spent
         starts, known = self._sorted_seeds(memory, deterministic, search, seeds)
-        cost = search.multistart.start_cost if search else np.inf
-        affordable = share * budget.total_work / cost
-        if search and search.multistart.landscape.finishing_cost > share * budget.total_work:
-            affordable = 0.0
-        if search and isinstance(memory, Window) and memory.length and affordable < _AMPLE_STARTS:
-            self.ensure_bound(budget.part(0.08, end))
-            part = budget.part(0.8 if affordable < _LEAST_STARTS else 0.3, end)
-            known.append(self._from_simpler(memory, search.wiring, deterministic, part))
-            starts.append(known[-1].choices)
-            if affordable < _LEAST_STARTS:
-                return self._best_of(known, search)
-        has_graphs = isinstance(memory, Moore | Mealy)
-        if search and affordable > 20 and cost < _QUICK_START:
-            search.run(budget.part(0.1 if budget.time_limit and has_graphs else 0.25, end), starts)
+        affordable = search.starts_within(share) if search else 0.0
+        if search and affordable > 20 and search.multistart.start_cost < _QUICK_START:
+            if isinstance(memory, Moore):
+                starts += search.counters(0.1 * share)
+            quick = 0.1 if budget.time_limit and isinstance(memory, Moore | Mealy) else 0.25
+            search.run(budget.part(quick, end), starts)
             starts = []
 
         def side(fraction: float) -> float:
@@ -127,27 +93,43 @@ class Planner:
             work = max((budget.spent - spent) / 2, self.request.effort * LEAST_SIDE_WORK)
             return min(budget.part(fraction, end), budget.share + work / budget.total_work)
 
+        least_starts = _LEAST_STARTS
         if isinstance(memory, Moore | Mealy):
-            weight = _graph_share(memory, affordable)
-            self.graphs.report(memory.states)
-            self.graphs.grow(side(0.35 * weight), ample=3 * memory.states + 50)
-            self.ensure_bound(side(0.06))
-            self.graphs.fit(memory.states, side(0.85 * weight))
-            graph_starts, graph_rule = self._from_graphs(memory, search)
-            starts, known = starts + graph_starts, [*known, graph_rule]
+            graphs, weight = self.graphs.stationary, _graph_share(memory, affordable)
+            if graphs.is_sluggish and memory.states > 1 and affordable < _AMPLE_STARTS:
+                single = self.by_rows(type(memory)(1), deterministic, budget.part(0.4, end))
+                more, rules = self._sorted_seeds(memory, deterministic, search, [single.rule])
+                starts, known = starts + more, known + rules
+            graphs.report(memory.states)
+            graphs.grow(side(0.35 * weight), ample=3 * memory.states + 50)
+            self.graphs.ensure_bound(side(0.06))
+            graphs.fit(memory.states, side(0.85 * weight))
+            more, rules = self._from_graphs(memory, search)
+            starts, known = starts + more, known + rules
             # Where the graph has states to spare, randomness has nothing to add.
-            roomy = isinstance(memory, Moore) and graph_rule.rule.n_states < 0.7 * memory.states
-            if affordable < (50 if roomy else _LEAST_STARTS) or graph_rule.score >= self._goal:
-                return self._best_of(known, search)
+            if isinstance(memory, Moore) and rules[0].rule.n_states < 0.7 * memory.states:
+                least_starts = 50
         else:
-            self.ensure_bound(side(0.08))
-        assert search is not None
-        eager = budget.time_limit or not search.multistart.is_tired
-        if starts or not search.multistart.elite or (eager and budget.before(end)):
-            search.run(end, starts, self._goal)
-        best = search.best(min(share, 8 * (budget.spent - spent) / budget.total_work))
-        found = scored_in(self.request, memory, search.wiring, best.choices)
-        return self._best_of([replace(found, ridge=best.ridge), *known], search)
+            self.graphs.ensure_bound(side(0.08))
+        if search and isinstance(memory, Window) and memory.length and affordable < _AMPLE_STARTS:
+            part = side(0.3 if affordable >= least_starts else 0.8)
+            start, rule = self._from_simpler_window(memory, search.wiring, deterministic, part)
+            starts, known = [*starts, start], [*known, rule]
+        settled = any(found.score >= self.graphs.goal for found in known)
+        if search and not (known and (settled or affordable < least_starts)):
+            eager = budget.time_limit or not search.multistart.is_tired
+            if starts or not search.multistart.elite or (eager and budget.before(end)):
+                search.run(end, starts, self.graphs.goal)
+            used = min(share, 8 * (budget.spent - spent) / budget.total_work)
+            known.insert(0, search.best(memory, used))
+        return self._best_of(known, search)
+
+    def by_rows(self, memory: MemoryClass, deterministic: bool, end: float) -> Found:
+        """The best rule that the row search alone finds by the budget's share `end`."""
+        search = ClassSearch(self.request, memory.wiring(self._problem), deterministic)
+        share = end - self._budget.share
+        search.run(end)
+        return search.best(memory, share)
 
     def _best_of(self, known: Sequence[Found], search: ClassSearch | None) -> Found:
         """The best rule; of equals, the first with the fewest states."""
@@ -155,13 +137,6 @@ class Planner:
         best = min((f for f in known if not top.beats(f)), key=lambda f: f.rule.n_states)
         self._budget.record(0.0, best.score)
         return replace(best, starts=search.multistart.starts if search else 0)
-
-    @property
-    def _goal(self) -> float:
-        """A score that would be proved optimal."""
-        if not self._has_bound:
-            return np.inf
-        return self.graphs.bound - slack(self.request, self.graphs.bound) / 2
 
     def _sorted_seeds(
         self,
@@ -179,40 +154,48 @@ class Planner:
             try:
                 if search:
                     starts.append(search.wiring.choices_of(seed))
+                    if isinstance(memory, Mealy) and (seed.is_deterministic or not deterministic):
+                        known.append(scored_in(self.request, memory, search.wiring, starts[-1]))
                     continue
             except InputError:
                 if not isinstance(memory, Moore | Mealy):
                     raise
-            self.graphs.adopt(as_automaton(seed))
+            self.graphs.stationary.adopt(as_automaton(seed))
         return starts, known
 
-    def _from_simpler(
+    def _from_simpler_window(
         self, memory: Window, wiring: Wiring, deterministic: bool, end: float
-    ) -> Found:
+    ) -> tuple[Floats, Found]:
         """The best rule with no forgetting, or else with a shorter window, in this class."""
         latest = self._latest
         found = self.best_in(Window(memory.length - (not memory.forget)), deterministic, end, ())
         self._latest = latest
         assert found.wiring and found.choices is not None
         choices = window_choices(wiring, found.wiring, found.choices)
-        return scored_in(self.request, memory, wiring, choices)
+        return choices, scored_in(self.request, memory, wiring, choices)
 
     def _from_graphs(
         self, memory: Moore | Mealy, search: ClassSearch | None
-    ) -> tuple[list[Floats], Found]:
-        """Starts made from the best automata, and the best one that fits the class as it is."""
-        automaton = self.graphs.best_within(memory.states)
+    ) -> tuple[list[Floats], list[Found]]:
+        """Starts made from the best automata, and the best that fit the class as they are."""
+        graphs = self.graphs.stationary
+        automaton = graphs.best_within(memory.states)
         if search is None or isinstance(memory, Moore):
-            rule = without_twins(self._problem, as_controller(self._problem, automaton))
-            starts = [moore_choices(search.wiring, automaton)] if search else []
-            return starts, scored(self.request, rule)
+            automata = [automaton]
+            if self.graphs.is_timed and self.graphs.wants_bound:
+                automata.append(self.graphs.faithful.best_within(memory.states))
+            rules = (
+                without_twins(self._problem, as_controller(self._problem, a)) for a in automata
+            )
+            starts = [moore_choices(search.wiring, own) for own in automata] if search else []
+            return starts, [scored(self.request, rule) for rule in rules]
         # A Mealy state can stand for several nodes, so larger automata make good starts too.
         sizes = (min(factor * memory.states, _LARGEST_GROUPED) for factor in (2, 3, 5))
-        larger = {own.size: own for own in map(self.graphs.best_within, sizes)}
+        larger = {own.size: own for own in map(graphs.best_within, sizes)}
         automata = [automaton, *(own for size, own in larger.items() if size > memory.states)]
         starts = [mealy_choices(search.wiring, own) for own in automata]
         exact = rounded(search.wiring, starts[0])
-        return starts, scored_in(self.request, memory, search.wiring, exact)
+        return starts, [scored_in(self.request, memory, search.wiring, exact)]
 
 
 def _graph_share(memory: Moore | Mealy, affordable_starts: float) -> float:

@@ -33,7 +33,7 @@ def moore_choices(wiring: Wiring, automaton: Automaton) -> Floats:
     places = wiring.step_next[nodes * len(wiring.actions) + automaton.action]
     used = (places != NOWHERE) & (automaton.successor != UNUSED)
     places = np.append(nodes, places[used])
-    return _certain(wiring, places, np.append(automaton.action, automaton.successor[used]))
+    return certain_choices(wiring, places, np.append(automaton.action, automaton.successor[used]))
 
 
 def mealy_choices(wiring: Wiring, automaton: Automaton) -> Floats:
@@ -46,7 +46,9 @@ def mealy_choices(wiring: Wiring, automaton: Automaton) -> Floats:
     places = wiring.step_next.reshape(wiring.size, len(wiring.actions), -1).max(axis=1)
     places = places[: len(successor)]
     used = (places != NOWHERE) & (successor != UNUSED)
-    return _certain(wiring, np.append(0, places[used]), option[np.append(0, successor[used])])
+    return certain_choices(
+        wiring, np.append(0, places[used]), option[np.append(0, successor[used])]
+    )
 
 
 def window_choices(wiring: Wiring, simpler: Wiring, choices: Floats) -> Floats:
@@ -86,7 +88,8 @@ def _grouped(successor: Ints, count: int) -> tuple[Ints, Ints]:
     return group, rows
 
 
-def _certain(wiring: Wiring, places: Ints, options: Ints) -> Floats:
+def certain_choices(wiring: Wiring, places: Ints, options: Ints) -> Floats:
+    """These options for certain at these places, and uniform rows elsewhere."""
     choices, rows = wiring.uniform_choices(), wiring.place_row[places]
     choices[np.isin(wiring.choice_row, rows)] = 0
     choices[wiring.row_starts[rows] + options] = 1

@@ -6,14 +6,17 @@ from itertools import count
 
 from finimem.errors import InputError
 from finimem.model.controller import Controller
-from finimem.model.criterion import Average
-from finimem.model.memory import AnyMemory, Moore
+from finimem.model.criterion import Average, Discounted
+from finimem.model.memory import AnyMemory, Mealy, Moore
+from finimem.search.beliefs.graph_search import GraphSearch
 from finimem.search.finishing import renumbered
 from finimem.search.found import Found, scored
 from finimem.search.planning import GRAPH_WORK, Planner
 from finimem.search.result import Result
 from finimem.search.seeds import as_automaton, as_controller
 
+_MOST_REACTIONS = 200
+"""Observations up to which a rule that reacts to the latest one stands in for a slow graph."""
 _IDLE_SIZES = 3
 """Sizes in a row that gain nothing, after which larger ones are not tried."""
 
@@ -26,21 +29,34 @@ def solve_any(
     seeds: Sequence[Controller],
 ) -> Result:
     request, problem, budget = planner.request, planner.request.problem, planner.request.budget
-    if prove and not planner.wants_bound:
-        raise InputError("a proof for any memory is the bound, which needs a discount below 1")
+    graphs = planner.graphs
+    if prove and not graphs.wants_bound:
+        raise InputError(
+            "a proof for any memory is the bound, which needs a discount below 1 or a short horizon"
+        )
     if isinstance(request.criterion, Average) and budget.time_limit is None:
         raise InputError("on average more memory nearly always helps, so any needs a time limit")
     budget.allowance = request.effort * GRAPH_WORK
     known = [scored(request, seed) for seed in seeds if seed.is_deterministic or not deterministic]
     for seed in seeds:
-        planner.graphs.adopt(as_automaton(seed))
+        graphs.stationary.adopt(as_automaton(seed))
 
-    end = 0.96 if planner.is_discounted else 0.3
-    planner.graphs.grow(0.8 * end, persistent=planner.is_discounted)
-    automaton = planner.graphs.smallest_near_best(memory.tolerance, end)
-    known.append(scored(request, renumbered(problem, as_controller(problem, automaton))))
-    planner.ensure_bound(end)
-    if not planner.is_discounted:
+    def from_graph(search: GraphSearch, end: float, persistent: bool) -> Found:
+        search.grow(budget.part(0.8, end), persistent=persistent)
+        automaton = search.smallest_near_best(memory.tolerance, end)
+        return scored(request, renumbered(problem, as_controller(problem, automaton)))
+
+    if graphs.stationary.is_sluggish and problem.n_observations <= _MOST_REACTIONS:
+        reactive = planner.by_rows(Mealy(1), deterministic, budget.part(0.3))
+        known.append(scored(request, renumbered(problem, reactive.rule)))
+    if graphs.can_bound:
+        end = 0.5 if graphs.is_timed else 0.96
+        known.append(from_graph(graphs.faithful, end, persistent=True))
+        graphs.ensure_bound(end)
+    if not isinstance(request.criterion, Discounted) and not (
+        graphs.is_timed and graphs.faithful.is_closed
+    ):
+        known.append(from_graph(graphs.stationary, budget.part(0.3), persistent=False))
         known += _ever_larger(planner, memory.tolerance, deterministic)
 
     top = max(found.score for found in known)

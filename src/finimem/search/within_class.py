@@ -1,14 +1,16 @@
 """The best rule of one memory class, from seeds and many starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from finimem.analysis.evaluation import evaluate
 from finimem.model.arrays import Floats
 from finimem.model.criterion import Horizon
+from finimem.model.memory import MemoryClass
 from finimem.model.wiring import Wiring
+from finimem.search.counters import counter_starts
+from finimem.search.found import Found, scored_in
 from finimem.search.request import Request
 from finimem.search.rows.landscape import landscape_of
 from finimem.search.rows.multistart import Multistart
@@ -17,15 +19,10 @@ from finimem.search.rows.stages import leak_of, leaking, stages_for
 
 _POLISH_SHARE = 0.05
 _LEAST_POLISH = 2e7
+_SHORTEST_COUNTER = 6
 _EDGE_COST, _ALWAYS_RANDOM = 100, 5e6
 """Rules may be random if a chain with every option has that few edges, or the budget has this
 much for each."""
-
-
-@dataclass(frozen=True, eq=False)
-class ClassOptimum:
-    choices: Floats
-    ridge: bool = False
 
 
 class ClassSearch:
@@ -36,6 +33,21 @@ class ClassSearch:
         landscape = landscape_of(request.dynamics, wiring, 1 / leak_of(request.criterion))
         stages = stages_for(request.criterion, landscape)
         self.multistart = Multistart(landscape, stages, deterministic, request.seed, request.effort)
+
+    def starts_within(self, share: float) -> float:
+        """The local searches that this share of the budget can pay for."""
+        work = share * self._request.budget.total_work
+        return work / self.multistart.start_cost * (work > self.multistart.landscape.finishing_cost)
+
+    def counters(self, share: float) -> list[Floats]:
+        """Starts for a Moore class, if it and the problem suit counters."""
+        search, budget = self.multistart, self._request.budget
+        if len(search.landscape.dynamics.start) != 2 or self.wiring.size < _SHORTEST_COUNTER:
+            return []
+        allowance = share * budget.total_work
+        starts, work = counter_starts(self.wiring, search.landscape, search.stages, allowance)
+        budget.record(work)
+        return starts
 
     def run(self, end: float, seeds: Sequence[Floats] = (), goal: float = np.inf) -> None:
         """Search until the budget's share `end`, less what polishing will need."""
@@ -48,7 +60,7 @@ class ClassSearch:
         end = max(end - finishing, budget.part(0.6, end))
         self.multistart.run(budget, end, self._request.workers, seeds, goal)
 
-    def best(self, share: float = 1.0) -> ClassOptimum:
+    def best(self, memory: MemoryClass, share: float) -> Found:
         """The polished winner. The search had `share` of the budget, and polishing is in scale."""
         search, request = self.multistart, self._request
         allowance = max(2 * _POLISH_SHARE * share * request.budget.total_work, _LEAST_POLISH)
@@ -65,10 +77,11 @@ class ClassSearch:
                 leak = search.stages.judge.leak
                 patiences = (leaking(min(factor * leak, 1)) for factor in (2, 1.4, 3, 0.5, 5))
                 finalists += [polisher.refitted(finalists[0], each) for each in patiences]
-        if len(finalists) > 1:
-            return ClassOptimum(max(finalists, key=self._exact_score))
-        return ClassOptimum(finalists[0], ridge)
-
-    def _exact_score(self, choices: Floats) -> float:
-        problem, rule = self._request.problem, self.wiring.controller(choices)
-        return problem.sign * evaluate(problem, rule, self._request.criterion).value
+        best = None
+        for choices in finalists:
+            found = scored_in(request, memory, self.wiring, choices)
+            best = found if best is None or found.beats(best) else best
+            if stop[0]:
+                break
+        assert best is not None
+        return replace(best, ridge=ridge and len(finalists) == 1)

@@ -85,9 +85,9 @@ def frontier(
         budget.allowance = (
             _WORK_SHARE * planner.default_work(classes[-1], False) * up_to * len(kinds)
         )
-        if planner.wants_bound:
-            planner.graphs.grow(0.08, ample=3 * up_to + 50)
-            planner.ensure_bound(0.15)
+        if planner.graphs.wants_bound:
+            planner.graphs.faithful.grow(0.08, ample=3 * up_to + 50)
+            planner.graphs.ensure_bound(0.15)
         weight_left = sum(size + 2 for size in range(up_to)) * len(kinds)
         found: dict[bool, list[Found]] = {kind: [] for kind in kinds}
         for size, memory in enumerate(classes):

@@ -1,6 +1,7 @@
 """A policy graph under improvement."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from finimem.chains.linear import strong_components
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
 from finimem.search.beliefs.folding import UNUSED, folded
 from finimem.search.beliefs.improvements import propose, survey
-from finimem.search.beliefs.nodes import Nodes, settle, stock, unrealised
+from finimem.search.beliefs.nodes import Accuracy, Nodes, settle, stock, unrealised
 from finimem.search.beliefs.shelves import Shelves
 from finimem.search.beliefs.space import TARGET, Space
 from finimem.search.budget import Budget
@@ -23,6 +24,8 @@ _REDUCTION = 0.1
 """After a change, the vectors and the mass each shed all but this share of their residual."""
 _LENIENCE, _ROUGH = 30, 0.1
 """Each may err by this many times the precision, up to that share: scores err by the product."""
+_VAGUEST_MASS = 2.0
+"""With a residual of more than this many leaks, the mass may have missed a trap."""
 _ATTEMPTS = 6
 _ALWAYS_IMPROVED = 100
 _CALL_WORK = 4e4
@@ -45,6 +48,11 @@ class Setting:
     rng: np.random.Generator
     effort: Floats = field(default_factory=lambda: np.zeros(1))
     precision: Floats = field(default_factory=lambda: np.full(1, 1e-6))
+
+    @cached_property
+    def reward_limits(self) -> tuple[float, float]:
+        reward = self.space.dynamics.reward
+        return float(reward.min(initial=0)), float(reward.max(initial=0))
 
     @property
     def is_late(self) -> bool:
@@ -182,12 +190,18 @@ class PolicyGraph:
             room[0] = guess
             self.nodes.mass[: room.shape[1]] = 0
             self.nodes.mass[self.nodes.starts[self.root] :][: len(self.start)] = self.start
-        tolerance = max(min(error, _ROUGH) * (1 - space.discount), 1e-14)
+        leak = 1 - space.discount
+        needed = _VAGUEST_MASS * leak if forwards else np.inf
+        accuracy = Accuracy(max(needed, 1e-14), max(min(error, _ROUGH) * leak, 1e-14), reduction)
         stop = self.setting.budget.stop
         work, residual = settle(
-            space, self.nodes, order, bounds, rank, forwards, tolerance, reduction, room, stop
+            space, self.nodes, order, bounds, rank, forwards, accuracy, room, stop
         )
-        self.setting.effort[0] += _CALL_WORK + 3 * room.shape[1] + work
+        # An accelerated iteration that is cut short can be far out, and the next starts from it.
+        solved = (self.nodes.mass if forwards else self.nodes.values)[: room.shape[1]]
+        low, high = (0.0, 1.0) if forwards else self.setting.reward_limits
+        np.fmin(np.fmax(solved, low / leak, out=solved), high / leak, out=solved)
+        self.setting.effort[0] += _CALL_WORK + 4 * room.shape[1] + work
         return residual
 
     def _rescore(self) -> None:
@@ -216,7 +230,11 @@ class PolicyGraph:
             residual = self._settle(_LENIENCE * self.setting.precision[0], 0.0, np.zeros(len(mass)))
         else:
             residual = self._settle(_ROUGH, _REDUCTION, mass)
-        leak = 1 - self.setting.space.discount
+        first, leak = (
+            mass[starts[self.root] : starts[self.root + 1]],
+            1 - self.setting.space.discount,
+        )
+        np.maximum(first, self.start, out=first)
         self._mass_error = min(residual / (leak * float(np.sqrt(np.square(mass).sum()))), 1.0)
         self.weights = np.add.reduceat(mass, starts[:-1])
         self._rescore()

@@ -19,6 +19,7 @@ _LARGEST_UNDIVIDED = 250_000
 """Nodes times states, up to which every node is given a vector over all states."""
 _MOST_NODES, _MOST_VALUES = 5000, 3_000_000
 _BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.3, 2.0
+_SLUGGISH = 0.06
 _PATIENCE = 30
 """Rounds without gain after which a search that has no time limit gives up."""
 
@@ -27,6 +28,9 @@ class GraphSearch:
     """Grows a graph, bounds what more memory could gain, and shrinks the graph to size.
 
     `faithful` says whether `discount` is the real criterion, so that scores can be reported.
+
+    Attributes:
+        is_sluggish: Whether even the first graph took so long that few rounds will follow.
     """
 
     def __init__(
@@ -48,7 +52,7 @@ class GraphSearch:
         self._setting.effort[0] += work
         self._note(self.graph)
         self.graph.reroot()
-        self._charge()
+        self.is_sluggish = self._charge() > _SLUGGISH * budget.total_work
 
     @property
     def bound(self) -> float:

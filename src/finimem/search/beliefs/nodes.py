@@ -46,6 +46,15 @@ class Nodes(NamedTuple):
     by_link: Ints
 
 
+class Accuracy(NamedTuple):
+    """Iteration goes on until the residual is `needed` times the solution, and then until it is
+    `ample` times that or `reduction` times the first residual."""
+
+    needed: float
+    ample: float
+    reduction: float
+
+
 @inlined
 def part(nodes: Nodes, vectors: Floats, node: int) -> Floats:
     return vectors[nodes.starts[node] : nodes.starts[node + 1]]
@@ -120,8 +129,7 @@ def settle(
     bounds: Ints,
     rank: Ints,
     forwards: bool,
-    tolerance: float,
-    reduction: float,
+    accuracy: Accuracy,
     room: Floats,
     stop: Bools,
 ) -> tuple[float, float]:
@@ -169,8 +177,9 @@ def settle(
             change = 0.0
             for i in range(size):
                 change += (after[i] - before[i]) ** 2
-            reduced = reduced if count else reduction**2 * change
-            enough = max(reduced, tolerance**2 * dot(after[:size], after[:size]))
+            reduced = reduced if count else accuracy.reduction**2 * change
+            squared = dot(after[:size], after[:size])
+            enough = min(max(reduced, accuracy.ample**2 * squared), accuracy.needed**2 * squared)
             if change <= enough or not cyclic or (stop[0] and count > 20):
                 break
             accelerate(room[4:], count, before[:size], after[:size])

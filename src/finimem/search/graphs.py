@@ -1,0 +1,72 @@
+"""The policy graphs and the bound that all the searches of one request share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from finimem.model.criterion import Discounted, Horizon
+from finimem.model.hidden_clock import discounted_equivalent
+from finimem.search.beliefs.graph_search import GraphSearch
+from finimem.search.found import slack
+from finimem.search.request import Request
+from finimem.search.rows.stages import leak_of
+
+_SURROGATE_LEAK = 2e-3
+"""Under the average, and over long horizons, policy graphs are made for this patience."""
+_MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES = 200, 1_000_000
+
+
+class Graphs:
+    """Builds each graph search when it is first needed.
+
+    Attributes:
+        can_bound: Whether the criterion is, or can be turned into, a discount.
+        is_timed: Whether it is a horizon short enough for that.
+    """
+
+    def __init__(self, request: Request, bound: bool) -> None:
+        self._request, problem, criterion = request, request.problem, request.criterion
+        entries = len(problem.transition.columns) + len(problem.emission.columns)
+        self.is_timed = isinstance(criterion, Horizon) and criterion.steps <= min(
+            _MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES / entries
+        )
+        self.can_bound = self.is_timed or isinstance(criterion, Discounted)
+        self.wants_bound, self._has_bound = bound and self.can_bound, False
+
+    @cached_property
+    def stationary(self) -> GraphSearch:
+        """Graphs for the problem's own states, at the criterion's discount or a similar one."""
+        request, criterion = self._request, self._request.criterion
+        faithful = isinstance(criterion, Discounted)
+        discount = 1 - max(leak_of(criterion), _SURROGATE_LEAK)
+        if isinstance(criterion, Discounted):
+            discount = criterion.discount
+        return GraphSearch(request.problem, discount, faithful, request.budget, request.seed)
+
+    @cached_property
+    def faithful(self) -> GraphSearch:
+        """Graphs for the criterion itself, if `can_bound`. Over a horizon, nodes tell the time."""
+        request = self._request
+        if not isinstance(request.criterion, Horizon):
+            return self.stationary
+        timed, discount = discounted_equivalent(request.problem, request.criterion)
+        return GraphSearch(timed, discount, True, request.budget, request.seed)
+
+    @property
+    def bound(self) -> float | None:
+        """A score that no rule can pass, once `ensure_bound` has found one."""
+        return self.faithful.bound if self._has_bound else None
+
+    @property
+    def goal(self) -> float:
+        """A score that the bound would prove optimal."""
+        bound = self.bound
+        return np.inf if bound is None else bound - slack(self._request, bound) / 2
+
+    def ensure_bound(self, end: float) -> None:
+        """Work on the bound until the share `end`, if it is wanted and that is not yet done."""
+        if self.wants_bound and not self._has_bound:
+            if not self.faithful.rounds:
+                self.faithful.grow(self._request.budget.part(0.4, end), ample=100)
+            self.faithful.tighten(end)
+            self._has_bound = True
