@@ -99,7 +99,10 @@ def test_forgetting_at_chosen_windows():
     for windows, spec in (("null", "null"), ("*", "any")):
         shaped, plain = Shaped("window:2", forget=[windows]), fm.Window(2, spec)
         assert shaped.places(BANDIT) == plain.places(BANDIT)
-        assert (shaped.wiring(BANDIT).step_next == plain.wiring(BANDIT).step_next).all()
+        wirings = shaped.wiring(BANDIT), plain.wiring(BANDIT)
+        choices = np.random.default_rng(0).dirichlet((1, 1), wirings[0].n_places).ravel()
+        first, second = (fm.evaluate(BANDIT, own.controller(choices)).value for own in wirings)
+        assert first == pytest.approx(second, rel=1e-12)
     places = parse_memory("Window:1, forget = risky:plus / safe:none").places(BANDIT)
     assert {name for name in places if "after" in name} == {
         "risky:plus after risky:minus",

@@ -3,6 +3,8 @@
 Long counters are among the best rules of such problems, and no small change leads to one.
 """
 
+from collections.abc import Iterator
+from heapq import nlargest
 from itertools import product
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from finimem.model.arrays import Floats, Ints
 from finimem.model.wiring import NOWHERE, Wiring
 from finimem.search.dynamics import BASE, HIGH, LOW, OBSERVATION, Dynamics
+from finimem.search.rows.batches import Candidate
 from finimem.search.rows.landscape import Landscape
 from finimem.search.rows.stages import Stages
 from finimem.search.seeds import certain_choices
@@ -25,29 +28,46 @@ def counter_starts(
     wiring: Wiring, landscape: Landscape, stages: Stages, allowance: float
 ) -> tuple[list[Floats], float]:
     """The best few counters, each with its actions improved, and the work done."""
-    dynamics, n = landscape.dynamics, wiring.size
+    n, objective, rows = wiring.size, stages.ladder[-1], landscape.layout.free_rows
+    plan = landscape.plan(objective, deterministic=True, refinements=n)
+    work, acting = (
+        landscape.workspace(stages.steps, allowance),
+        rows[rows[:, 0] < wiring.row_starts[n]],
+    )
+
+    def improved() -> Iterator[Candidate]:
+        for rungs, following in _designs(landscape.dynamics, n):
+            choices = _counter(wiring, landscape.dynamics, rungs, following)
+            yield Candidate(
+                landscape.climb(objective, plan, choices[None], work, acting)[0], choices
+            )
+            if work.left[0] < 0:
+                return
+
+    best = nlargest(_KEPT, improved(), key=lambda candidate: candidate.score)
+    return [candidate.choices for candidate in best], allowance - float(work.left[0])
+
+
+def _designs(dynamics: Dynamics, n: int) -> Iterator[tuple[Floats, Ints]]:
+    """Evenly spaced log odds, and the nearest to each after each signal. Any evidence moves it."""
     evidence = np.abs(_log_odds_after(dynamics, np.zeros(1)))
-    largest = evidence[evidence < _CERTAIN].max(initial=0) or 1.0
-    counters: dict[bytes, Floats] = {}
+    largest, seen = evidence[evidence < _CERTAIN].max(initial=0) or 1.0, set()
     for skew, spacing in product(_SKEWS, largest * np.geomspace(1, 1 / n, _SPACINGS)):
-        choices = _counter(wiring, dynamics, spacing * (np.arange(n) - (n - 1) / 2), skew)
-        counters[choices.tobytes()] = choices
-    starts, work = np.array(list(counters.values())), landscape.workspace(stages.steps, allowance)
-    plan = landscape.plan(stages.judge, deterministic=True, refinements=n)
-    rows = landscape.layout.free_rows
-    acting = rows[rows[:, 0] < wiring.row_starts[n]]
-    values = landscape.climb(stages.judge, plan, starts, work, acting)
-    return list(starts[np.argsort(-values)[:_KEPT]]), allowance - float(work.left[0])
+        rungs = spacing * (np.arange(n) - (n - 1) / 2)
+        change = (_log_odds_after(dynamics, rungs) - rungs[:, None]) / spacing
+        change *= np.where(change > 0, skew, 1 / skew)
+        moves = np.where(abs(change) < 1, np.sign(change.round(9)), change.round())
+        following = np.clip(np.arange(n)[:, None] + moves, 0, n - 1).astype(np.int64)
+        if following.tobytes() not in seen:
+            seen.add(following.tobytes())
+            yield rungs, following
 
 
-def _counter(wiring: Wiring, dynamics: Dynamics, rungs: Floats, skew: float) -> Floats:
-    """The rule that rounds its log odds to these rungs. Any evidence moves it by at least one."""
-    n, spacing = len(rungs), rungs[1] - rungs[0]
-    change = (_log_odds_after(dynamics, rungs) - rungs[:, None]) / spacing
-    change *= np.where(change > 0, skew, 1 / skew)
-    moves = np.where(abs(change) < 1, np.sign(change.round(9)), change.round())
-    following: Ints = np.clip(np.arange(n)[:, None] + moves, 0, n - 1).astype(np.int64)
-    state = np.arange(n)  # The rule starts in state 0, so the prior's rung takes that number.
+def _counter(wiring: Wiring, dynamics: Dynamics, rungs: Floats, following: Ints) -> Floats:
+    """The counter that takes the action which pays best at each rung's belief."""
+    state = np.arange(
+        len(rungs)
+    )  # The rule starts in state 0, so the prior's rung takes that number.
     first = int(np.abs(rungs - _log_odds(dynamics.start)).argmin())
     state[[0, first]] = first, 0
     steps = state[:, None] * len(wiring.actions) + _signal_actions(dynamics)
@@ -72,9 +92,9 @@ def _signal_actions(dynamics: Dynamics) -> Ints:
 
 
 def _beliefs(log_odds: Floats) -> Floats:
-    return np.asarray(1 + np.tanh(np.outer(log_odds, (-0.5, 0.5)))) / 2
+    return np.asarray(np.exp(-np.logaddexp(0, np.outer(log_odds, (1, -1)))))
 
 
 def _log_odds(weights: Floats) -> Floats:
-    logs = np.log(weights + 1e-300)
+    logs = np.log(weights + np.finfo(float).tiny)
     return np.asarray(logs[..., 1] - logs[..., 0])

@@ -79,9 +79,10 @@ class Planner:
         share, spent = max(end - budget.share, 0.0), budget.spent
         starts, known = self._sorted_seeds(memory, deterministic, search, seeds)
         affordable = search.starts_within(share) if search else 0.0
+        if search and isinstance(memory, Moore) and (counters := search.counters(0.1 * share)):
+            starts += counters
+            known.append(scored_in(self.request, memory, search.wiring, counters[0]))
         if search and affordable > 20 and search.multistart.start_cost < _QUICK_START:
-            if isinstance(memory, Moore):
-                starts += search.counters(0.1 * share)
             quick = 0.1 if budget.time_limit and isinstance(memory, Moore | Mealy) else 0.25
             search.run(budget.part(quick, end), starts)
             starts = []
