@@ -97,8 +97,8 @@ class Planner:
         least_starts = _LEAST_STARTS
         if isinstance(memory, Moore | Mealy):
             graphs, weight = self.graphs.stationary, _graph_share(memory, affordable)
-            if graphs.is_sluggish and memory.states > 1 and affordable < _AMPLE_STARTS:
-                single = self.by_rows(type(memory)(1), deterministic, budget.part(0.4, end))
+            if graphs.is_sluggish and affordable < _AMPLE_STARTS:
+                single = self.one_state(type(memory), deterministic, budget.part(0.4, end))
                 more, rules = self._sorted_seeds(memory, deterministic, search, [single.rule])
                 starts, known = starts + more, known + rules
             graphs.report(memory.states)
@@ -125,12 +125,21 @@ class Planner:
             known.insert(0, search.best(memory, used))
         return self._best_of(known, search)
 
-    def by_rows(self, memory: MemoryClass, deterministic: bool, end: float) -> Found:
-        """The best rule that the row search alone finds by the budget's share `end`."""
-        search = ClassSearch(self.request, memory.wiring(self._problem), deterministic)
-        share = end - self._budget.share
-        search.run(end)
-        return search.best(memory, share)
+    def one_state(self, family: type[Moore | Mealy], deterministic: bool, end: float) -> Found:
+        """The best rule of one state, for problems on which policy graphs are too slow."""
+        wiring, share = family(1).wiring(self._problem), end - self._budget.share
+        search = ClassSearch(self.request, wiring, deterministic)
+        automaton = self.graphs.stationary.best_within(_LARGEST_GROUPED)
+        if family is Mealy:
+            start = mealy_choices(wiring, automaton)
+        else:
+            start = wiring.uniform_choices()
+            start[: len(wiring.actions)] = (
+                np.bincount(automaton.action, minlength=len(wiring.actions)) / automaton.size
+            )
+        # Some randomness gets a rule out of its traps.
+        search.run(end, [0.8 * start + 0.2 * wiring.uniform_choices()])
+        return search.best(family(1), share)
 
     def _best_of(self, known: Sequence[Found], search: ClassSearch | None) -> Found:
         """The best rule; of equals, the first with the fewest states."""

@@ -47,7 +47,7 @@ def solve_any(
         return scored(request, renumbered(problem, as_controller(problem, automaton)))
 
     if graphs.stationary.is_sluggish and problem.n_observations <= _MOST_REACTIONS:
-        reactive = planner.by_rows(Mealy(1), deterministic, budget.part(0.3))
+        reactive = planner.one_state(Mealy, deterministic, budget.part(0.3))
         known.append(scored(request, renumbered(problem, reactive.rule)))
     if graphs.can_bound:
         end = 0.5 if graphs.is_timed else 0.96

@@ -53,6 +53,8 @@ class GraphSearch:
         self._note(self.graph)
         self.graph.reroot()
         self.is_sluggish = self._charge() > _SLUGGISH * budget.total_work
+        if self.is_sluggish:
+            self._note(self.graph)
 
     @property
     def bound(self) -> float:
