@@ -65,6 +65,11 @@ class Budget:
         self._pause_share = share
         self._ring()
 
+    @property
+    def phase_left(self) -> float:
+        """The share of the budget that the current phase still has."""
+        return self._pause_share - self.share
+
     def is_late(self, uncharged: float) -> bool:
         """Whether the phase is over, once this further work is counted."""
         if self.time_limit is None and self.spent + uncharged > self._pause_share * self.allowance:

@@ -11,10 +11,12 @@ from finimem.model.controller import Controller
 from finimem.model.memory import MemoryClass
 from finimem.proofs.proving import prove
 from finimem.search.found import Found, scored_in
-from finimem.search.planning import LEAST_SIDE_WORK, Planner
+from finimem.search.planning import Planner
 from finimem.search.result import Result
 
 _QUICK_POLLS, _SMALL_CLASS = 12, 2000
+_BOUND_WORK = 1.2e8
+"""After a quick proof: about what the bound for any memory gets beside a small search."""
 
 
 def solve_with_proof(
@@ -43,7 +45,7 @@ def solve_with_proof(
         found = attempt(None, lambda: next(polls) < _QUICK_POLLS and budget.before(0.2))
         seeds = [found.rule]
     if closed:
-        budget.allowance = request.effort * LEAST_SIDE_WORK
+        budget.allowance = request.effort * _BOUND_WORK
         planner.graphs.ensure_bound(budget.share + budget.allowance / budget.total_work)
     else:
         budget.allowance = planner.default_work(memory, deterministic)

@@ -32,7 +32,7 @@ from finimem.search.within_class import ClassSearch
 
 GRAPH_WORK = 4e9
 """The default work where only policy graphs search."""
-LEAST_SIDE_WORK = 1.5e7
+_LEAST_SIDE_WORK = 1.5e7
 """What graphs and bounds may spend, however quickly the row search ends."""
 _LEAST_WORK, _MOST_WORK, _DEFAULT_STARTS = 1.2e9, 6e9, 200
 _QUICK_START = 3e7
@@ -91,7 +91,7 @@ class Planner:
             """The end of a side task: in scale with the row search, if that ended by itself."""
             if budget.time_limit or not (search and search.multistart.is_tired):
                 return budget.part(fraction, end)
-            work = max((budget.spent - spent) / 2, self.request.effort * LEAST_SIDE_WORK)
+            work = max((budget.spent - spent) / 2, self.request.effort * _LEAST_SIDE_WORK)
             return min(budget.part(fraction, end), budget.share + work / budget.total_work)
 
         least_starts = _LEAST_STARTS
@@ -104,7 +104,7 @@ class Planner:
             graphs.report(memory.states)
             graphs.grow(side(0.35 * weight), ample=3 * memory.states + 50)
             self.graphs.ensure_bound(side(0.06))
-            graphs.fit(memory.states, side(0.85 * weight))
+            graphs.fit(memory.states, side(0.85 * weight if affordable >= least_starts else 0.95))
             more, rules = self._from_graphs(memory, search)
             starts, known = starts + more, known + rules
             # Where the graph has states to spare, randomness has nothing to add.

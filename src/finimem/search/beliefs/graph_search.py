@@ -109,7 +109,7 @@ class GraphSearch:
             # A plan that pays only as a whole takes many rounds to assemble, with no gain between.
             hopeful = self.bound - graph.score > graph.scale
             bored = not (persistent or hopeful) and self._idle > max(_PATIENCE, self.rounds // 2)
-            if full or bored or (self.rounds and began + 1.5 * self._round_share > end):
+            if full or bored or (self.rounds and began + 2 * self._round_share > end):
                 return
             if len(graph.visited) > ample and self._note(graph).size > ample:
                 return
@@ -156,16 +156,25 @@ class GraphSearch:
             return graph
         return PolicyGraph.of(self._whole, automaton)
 
-    def _shrunk(self, graph: PolicyGraph, size: int, noise: float) -> PolicyGraph:
-        """Remove and improve by turns, until the graph folds to `size` nodes."""
+    def _shrunk(self, graph: PolicyGraph, size: int, noise: float, must: bool) -> PolicyGraph:
+        """Remove and improve by turns, until the graph folds to `size` nodes.
+
+        Small steps lose least, so they are only as large as the time left demands. Once that is
+        gone it gives up, unless it `must` finish.
+        """
+        budget, turns = self._budget, np.inf
         for _ in range(200):
-            automaton = self._note(graph)
+            self._charge()
+            began, automaton = budget.share, self._note(graph)
             if automaton.size <= 4 * size + 30:
                 graph = self._lifted(graph, automaton)
-            if automaton.size <= size:
+            if automaton.size <= size or (self._setting.is_late and not must):
                 break
             excess = 1 - size / automaton.size
-            share = excess if self._setting.is_late else min(0.45 * excess, 0.3)
+            share = max(
+                min(0.45 * excess, 0.3),
+                1 - (1 - excess) ** (1 / max(turns, 1 if budget.stop[0] else 3)),
+            )
             smaller = reduced(graph, int(share * len(graph.visited)) + 1, noise)
             if smaller is None or len(smaller.visited) >= len(graph.visited):
                 # Each block has only the nodes that it needs, so they must start to share.
@@ -173,8 +182,10 @@ class GraphSearch:
                     break
                 smaller = PolicyGraph.of(self._whole, automaton)
             graph = smaller
-            if not self._setting.is_late:
+            if not budget.pause[0]:
                 graph.converge(2, enough=1e-5 * graph.scale)
+            self._charge()
+            turns = budget.phase_left / max(budget.share - began, 1e-12)
         return graph
 
     def fit(self, size: int, end: float) -> None:
@@ -196,7 +207,8 @@ class GraphSearch:
             else:
                 graph = enriched(current)
                 graph.converge(int(rng.integers(1, 4)), spares=True)
-            graph = self._shrunk(graph, size, rng.choice((0.0, 0.5, 1.5)) if rounds else 0.0)
+            noise = rng.choice((0.0, 0.5, 1.5)) if rounds else 0.0
+            graph = self._shrunk(graph, size, noise, must=not rounds)
             graph.converge(10)
             fits = self._note(graph).size <= size
             if current is None or (
@@ -238,7 +250,7 @@ class GraphSearch:
         while budget.before(end) and size > 1 and failures < 8:
             wanted = min(size - 1, int(size * (1 - step)))
             trial = graph.kept(np.empty(0, np.int64)) if failures < 3 else enriched(graph)
-            trial = self._shrunk(trial, max(wanted, 1), 0.5 * (failures > 3))
+            trial = self._shrunk(trial, max(wanted, 1), 0.5 * (failures > 3), must=False)
             trial.converge(5)
             automaton = self._note(trial)
             if automaton.size < size and automaton.score >= floor():

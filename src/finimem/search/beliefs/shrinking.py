@@ -33,7 +33,7 @@ def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
     for option in options:
         loss = graph.score - option.score
         tried.append((loss / max(len(graph.visited) - len(option.visited), 0.1), option))
-        if loss <= expected or graph.setting.is_late:
+        if loss <= expected or graph.setting.budget.stop[0]:
             return option
     return min(tried, key=lambda pair: pair[0])[1]
 
