@@ -13,7 +13,7 @@ from finimem.chains.linear import strong_components
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
 from finimem.search.beliefs.folding import UNUSED, folded
 from finimem.search.beliefs.improvements import propose, survey
-from finimem.search.beliefs.nodes import Accuracy, Nodes, settle, stock, unrealised
+from finimem.search.beliefs.nodes import Accuracy, Nodes, reckon, settle, stock
 from finimem.search.beliefs.shelves import Shelves
 from finimem.search.beliefs.space import TARGET, Space
 from finimem.search.budget import Budget
@@ -86,6 +86,7 @@ class PolicyGraph:
         score: The value from the start, as something to maximise.
         doubt: How far the score may be out.
         weights: The discounted visits to each node.
+        unrealised: What each node's edges add to the score, beyond what its vector says.
     """
 
     def __init__(
@@ -101,7 +102,7 @@ class PolicyGraph:
         """`values` is a first guess. There is room to add `spare` nodes."""
         self.setting, self.root, space = setting, root, setting.space
         self.score, self.doubt, self.weights = -np.inf, 0.0, np.zeros(len(block))
-        self._mass_error, self._unrealised = 1.0, np.empty(0)
+        self._mass_error, self.unrealised = 1.0, np.empty(0)
         sizes, count = space.high - space.low, len(block)
         starts = offsets(sizes[block])
         width = max(len(space.dynamics.start), space.widest)
@@ -208,11 +209,11 @@ class PolicyGraph:
         """The error of this score is that of the vectors times that of the mass."""
         setting = self.setting
         self.score = float(self.start_values(np.array([self.root]))[0])
-        self._unrealised = np.zeros(self.count)
-        setting.effort[0] += unrealised(setting.space, self.nodes, self.visited, self._unrealised)
-        self.score += float(self._unrealised.sum())
+        self.unrealised = np.zeros(self.count)
+        setting.effort[0] += reckon(setting.space, self.nodes, self.visited, self.unrealised)
+        self.score += float(self.unrealised.sum())
         self.doubt = float(setting.precision[0]) * abs(self.score)
-        self.doubt += self._mass_error * float(np.abs(self._unrealised).sum())
+        self.doubt += self._mass_error * float(np.abs(self.unrealised).sum())
 
     def revalue(self) -> None:
         """Bring the vectors and the score up to date with the edges."""
@@ -319,7 +320,7 @@ class PolicyGraph:
         for attempt in count():
             nodes.action[visited[some]], nodes.edges[visited[some]] = actions[some], edges[some]
             self.reweigh()
-            realised = self._unrealised[visited[some]]
+            realised = self.unrealised[visited[some]]
             if self.score > before:
                 self.revalue()
             if self.score > before:

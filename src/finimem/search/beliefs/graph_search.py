@@ -183,9 +183,9 @@ class GraphSearch:
                 smaller = PolicyGraph.of(self._whole, automaton)
             graph = smaller
             if not budget.pause[0]:
-                graph.converge(2, enough=1e-5 * graph.scale)
+                graph.converge(2 if turns > 8 else 1, enough=1e-5 * graph.scale)
             self._charge()
-            turns = budget.phase_left / max(budget.share - began, 1e-12)
+            turns = 0.7 * budget.phase_left / max(budget.share - began, 1e-12)
         return graph
 
     def fit(self, size: int, end: float) -> None:

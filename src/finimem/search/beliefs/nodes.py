@@ -195,7 +195,7 @@ def settle(
 
 
 @kernel
-def unrealised(space: Space, nodes: Nodes, chosen: Ints, gains: Floats) -> float:
+def reckon(space: Space, nodes: Nodes, chosen: Ints, gains: Floats) -> float:
     """What each chosen node's edges add to the start's value, beyond what its vector says.
 
     Returns the work done.

@@ -8,6 +8,9 @@ from finimem.model.arrays import Floats, Ints
 from finimem.search.beliefs.graph import PolicyGraph
 
 
+_ATTEMPTS = 3
+
+
 def thinned(
     graph: PolicyGraph, allowed: float, floor: float, spares: Ints | None = None
 ) -> PolicyGraph | None:
@@ -27,7 +30,7 @@ def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
     options = (
         _attempts(graph, doomed[:count])
         if count > 2
-        else (_without(graph, doomed[at : at + 1]) for at in range(min(len(doomed), 4)))
+        else (_without(graph, doomed[at : at + 1])[0] for at in range(min(len(doomed), 4)))
     )
     expected, tried = 2 * losses[:count].sum() + 1e-5 * graph.scale, []
     for option in options:
@@ -41,10 +44,15 @@ def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
 def _attempts(
     graph: PolicyGraph, doomed: Ints, spares: Ints | None = None
 ) -> Iterator[PolicyGraph]:
-    """Without these nodes, then without fewer. Losses mislead most for busy nodes, so they stay."""
-    doomed = doomed[np.argsort(graph.weights[doomed], kind="stable")]
-    for count in sorted({len(doomed), len(doomed) * 2 // 3, len(doomed) // 3} - {0}, reverse=True):
-        yield _without(graph, doomed[:count], spares)
+    """Without these nodes; then again, but sparing those that were missed more than expected."""
+    for _ in range(_ATTEMPTS):
+        if not len(doomed):
+            return
+        smaller, surprises = _without(graph, doomed, spares)
+        yield smaller
+        ranked = np.argsort(surprises, kind="stable")
+        harmless = np.count_nonzero(np.cumsum(surprises[ranked]) <= 0.1 * surprises.sum())
+        doomed = doomed[ranked[: np.clip(harmless, len(doomed) // 3, len(doomed) * 5 // 6)]]
 
 
 def _cheapest_nodes(graph: PolicyGraph) -> tuple[Ints, Floats]:
@@ -80,8 +88,11 @@ def _cheapest_nodes(graph: PolicyGraph) -> tuple[Ints, Floats]:
     return order, loss[order]
 
 
-def _without(graph: PolicyGraph, doomed: Ints, spares: Ints | None = None) -> PolicyGraph:
-    """A new graph in which every edge to these nodes leads to the best other visited node.
+def _without(
+    graph: PolicyGraph, doomed: Ints, spares: Ints | None = None
+) -> tuple[PolicyGraph, Floats]:
+    """A new graph in which every edge to these nodes leads to the best other visited node, and by
+    how much the loss of each node exceeds its first-order estimate.
 
     `spares` are unvisited nodes to keep in it.
     """
@@ -91,11 +102,17 @@ def _without(graph: PolicyGraph, doomed: Ints, spares: Ints | None = None) -> Po
     stays[doomed] = False
     staying = np.flatnonzero(stays)
     found = graph.survey(graph.shelves(staying), ~stays, staying)
-    nodes.edges[staying] = np.where(found.substitutes >= 0, found.substitutes, nodes.edges[staying])
+    targets = nodes.edges[staying]
+    nodes.edges[staying] = np.where(found.substitutes >= 0, found.substitutes, targets)
     if stays[graph.root]:
         graph.reweigh()
     else:
         graph.reroot(staying)
+    expected = np.maximum(found.losses, 0) + 1e-9 * graph.scale * found.flows * ~stays[targets]
+    total = expected.sum(axis=1, keepdims=True)
+    excess = np.maximum(-graph.unrealised[staying, None] - total, 0)
+    blame = excess * (expected / np.where(total > 0, total, 1))
+    surprises = np.bincount(targets.ravel(), blame.ravel(), graph.count)[doomed]
     graph = graph.kept(np.empty(0, np.int64) if spares is None else spares)
     graph.revalue()
-    return graph
+    return graph, surprises
