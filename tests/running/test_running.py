@@ -85,6 +85,29 @@ def test_a_refused_observation_changes_nothing():
     assert resume(partial.rule, partial.snapshot()).step == 0
 
 
+@pytest.mark.parametrize("acted", [False, True])
+def test_a_number_or_a_tuple_stands_for_its_name(acted):
+    seen = [0, 1, (2, "b")]
+    rule = fm.controller_from_names(
+        ["x"],
+        [*seen, 3],
+        act=dict.fromkeys(seen, "x"),
+        update={(n, o): o for n in seen for o in seen},
+    )
+    running = start(rule)
+    for observation in [1, np.int64(0), (2, "b"), "1"]:
+        if acted:
+            running.act()
+        running.observe(observation)
+        assert running.state == str(observation)
+    for observation, message in [(7, "unknown observation 7"), ([1], "unknown"), (3, "no move")]:
+        if acted:
+            running.act()
+        with pytest.raises(fm.InputError, match=message):
+            running.observe(observation)
+    assert (running.state, running.step) == ("1", 4)
+
+
 def test_a_line_a_step(run):
     result = run(b"\xef\xbb\xbftail\r\n\n head \ntail", "win-stay-lose-shift")
     assert (result.code, result.out.split()) == (0, ["arm1", "arm2", "arm2", "arm1"])

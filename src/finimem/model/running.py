@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Generic, TypeVar
@@ -59,7 +59,7 @@ def _choice(weights: Mapping[Outcome, float]) -> Outcome | _Draw[Outcome]:
     return next(iter(weights)) if len(weights) == 1 else _Draw(weights)
 
 
-_Moves = dict[str, int | _Draw[int]]
+_Moves = dict[Hashable, int | _Draw[int]]
 
 
 class _Table(dict[int, tuple[str | _Draw[str], dict[str, _Moves]]]):
@@ -71,7 +71,7 @@ class _Table(dict[int, tuple[str | _Draw[str], dict[str, _Moves]]]):
     def __missing__(self, state: int) -> tuple[str | _Draw[str], dict[str, _Moves]]:
         rule = self.controller
         chances = {rule.actions[action]: p for action, p in rule.act.row(state).items()}
-        moves = {
+        moves: dict[str, _Moves] = {
             action: {
                 seen: _choice(row)
                 for index, seen in enumerate(rule.observations, branch * rule.n_observations)
@@ -115,27 +115,36 @@ class RunningRule:
             action = self._action = choice if isinstance(choice, str) else choice(self._rng)
         return action
 
-    def observe(self, observation: str) -> None:
-        """End the step. An observation that the rule cannot take changes nothing."""
+    def observe(self, observation: Hashable) -> None:
+        """End the step. An observation that the rule cannot take changes nothing.
+
+        A number or a tuple stands for its text, which is the name that the builders give it.
+        """
         if self._action is None and observation not in self.rule.observations:
-            raise unknown_name("observation", observation, self.rule.observations)
+            observation = self._name_of(observation)
         try:
             move = self._table[self._state][1][self._action or self.act()][observation]
         except (KeyError, TypeError):
-            raise self._refusal(observation) from None
+            move = self._move_by_name(observation)
         self._state = move if isinstance(move, int) else move(self._rng)
         self._action = None
         self._step += 1
         self._table = next(self._tables)
 
-    def _refusal(self, observation: str) -> InputError:
-        if observation not in self.rule.observations:
-            return unknown_name("observation", observation, self.rule.observations)
-        defined = ", ".join(map(repr, self._table[self._state][1][self.act()])) or "none"
-        return InputError(
-            f"in state {self.state!r}, after {self.act()!r}, the rule has no move for "
-            f"{observation!r}; it has moves for {defined}"
-        )
+    def _name_of(self, observation: Hashable) -> str:
+        if (name := str(observation)) not in self.rule.observations:
+            raise unknown_name("observation", observation, self.rule.observations) from None
+        return name
+
+    def _move_by_name(self, observation: Hashable) -> int | _Draw[int]:
+        moves = self._table[self._state][1][self.act()]
+        if (move := moves.get(str(observation))) is None:
+            raise InputError(
+                f"in state {self.state!r}, after {self.act()!r}, the rule has no move for "
+                f"{self._name_of(observation)!r}; it has moves for "
+                + (", ".join(map(repr, moves)) or "none")
+            ) from None
+        return move
 
     def snapshot(self) -> RunState:
         """What `resume` needs."""
