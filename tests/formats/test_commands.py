@@ -59,7 +59,8 @@ def test_a_saved_rule_for_a_problem_without_names_needs_no_problem(cli):
     [
         (["rule.pg", "--to", "c"], "needs --problem"),
         (["uniform", "--to", "c"], "problem"),
-        (["cover-1968", "--to", "c"], "cannot hold a clocked rule"),
+        (["cover-1968", "--to", "npz"], "cannot hold a clocked rule"),
+        (["tanaka-inada:base=1", "--to", "c"], "changes too often"),
         (["cover-1968", "--to", "svg"], "cannot hold a clocked rule"),
         (["uniform", "--problem", "safe-risky", "--to", "pg"], "random choices"),
         (["uniform", "--problem", "safe-risky"], "the suffix names no format"),
@@ -70,6 +71,13 @@ def test_a_refusal_leaves_the_old_file(cli, tmp_path, arguments, message):
     result = cli("export", *arguments, "--out", "out")
     assert (result.code, (tmp_path / "out").read_text()) == (2, "old")
     assert message in result.err
+
+
+@pytest.mark.parametrize("to", ["c", "python"])
+def test_a_matching_rule_is_exported_whole(cli, tmp_path, to):
+    cli("match", "--coins", "0.7,0.5,0.3", "--pairs", 3, "--subblocks", 50, "--out", "m.json")
+    assert cli("export", "m.json", "--to", to, "--out", "out").code == 0
+    assert "27 memory states and a clock" in (tmp_path / "out").read_text()
 
 
 def test_json_holds_a_clocked_rule(cli):

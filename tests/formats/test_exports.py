@@ -1,4 +1,4 @@
-"""Exported code is compiled or imported, and must behave as the controller does."""
+"""Exported code is compiled or imported, and must behave as the rule does."""
 
 import ctypes
 import runpy
@@ -8,7 +8,8 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
-from itertools import count
+from itertools import accumulate, count, cycle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,15 +18,23 @@ from oracles import random_controller, random_problem
 import finimem as fm
 from finimem import load_controller
 from finimem.formats.exports import export
+from finimem.formats.timetables import Loop, timetable_of
+from finimem.model import running
+from finimem.model.clocked import first_table
+from finimem.model.schedules import Clock, length, sliced, spelled_out
 
 NAMES = (
     *('"quoted"', "it's", "<b>", "*/ x /*", "[bold]", "=1+1", "左", "a\nb", "back\\", "??/"),
     *('"""', "{{ x }}", "%s", "a-b", "a b", "7", "é1"),
 )
-WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+BITS = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p)
 DRIVER = """
 #include "my rule.h"
 #include "my rule.h"
+#ifdef __cplusplus
+extern "C" {
+#endif
 static my_rule_run rule;
 static uint64_t seed;
 static uint32_t splitmix(void *context) {
@@ -41,19 +50,38 @@ int observe(uint32_t o) { return my_rule_observe(&rule, o); }
 #ifdef VERDICTS
 const char *verdict(void) { return my_rule_action_name(my_rule_verdict(&rule)); }
 #endif
+#ifdef CLOCK
+void wind(uint64_t turns) { rule.counters[0] = (__typeof__(rule.counters[0]))turns; }
+#endif
+#ifdef __cplusplus
+}
+#endif
 """
 
 
 class InC:
+    compiler = ("cc", "-std=c99")
+
     def __init__(self, rule, folder):
-        if not shutil.which("cc"):
-            pytest.skip("there is no C compiler")
+        if not shutil.which(self.compiler[0]):
+            pytest.skip(f"there is no {self.compiler[0]}")
         export(rule, folder / "my rule.h")
-        (folder / "driver.c").write_text("#define VERDICTS\n" * bool(rule.verdicts) + DRIVER)
-        command = ["cc", *WARNINGS, "-shared", "-fPIC", "driver.c", "-o", "rule.so"]
+        (folder / "driver.c").write_text(DRIVER)
+        flags = ["-DVERDICTS"] * bool(first_table(rule).verdicts)
+        flags += ["-DCLOCK"] * isinstance(rule, fm.ClockedRule)
+        command = [
+            *self.compiler,
+            *WARNINGS,
+            *flags,
+            "-shared",
+            "-fPIC",
+            "driver.c",
+            "-o",
+            "rule.so",
+        ]
         subprocess.run(command, cwd=folder, check=True)
         self.library = ctypes.CDLL(str(folder / "rule.so"))
-        self.numbers = {self._text("seen", o): o for o in range(rule.n_observations)}
+        self.numbers = {self._text("seen", o): o for o in range(len(rule.observations))}
 
     def _text(self, function, *arguments):
         getattr(self.library, function).restype = ctypes.c_char_p
@@ -62,10 +90,19 @@ class InC:
     def start(self, uniform=None):
         """With `uniform`, the random bits are the binary digits of that number."""
         places = count(1)
-        self.bits = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p)(
-            lambda _: int(uniform * 2 ** (32 * next(places))) % 2**32
-        )
+        self.bits = BITS(lambda _: int(uniform * 2 ** (32 * next(places))) % 2**32)
         self.library.start(None if uniform is None else self.bits)
+        return self
+
+    def start_drawing(self, uniforms):
+        words = (word for uniform in uniforms for word in (int(uniform * 2**32), 0))
+        self.bits = BITS(lambda _: next(words))
+        self.library.start(self.bits)
+        return self
+
+    def start_in_turn(self, turn):
+        """As if the loop that the schedule begins with had been gone through this often."""
+        self.start().library.wind(ctypes.c_uint64(turn))
         return self
 
     state = property(lambda self: self._text("state"))
@@ -77,6 +114,10 @@ class InC:
     def observe(self, name):
         if self.library.observe(self.numbers.get(name, len(self.numbers))):
             raise ValueError(name)
+
+
+class InCpp(InC):
+    compiler = ("c++", "-std=c++11", "-x", "c++")
 
 
 class InPython:
@@ -92,8 +133,18 @@ class InPython:
             run._random = lambda: int(uniform * 2 ** (16 * next(scales) + 53)) / 2**53
         return run
 
+    def start_drawing(self, uniforms):
+        source = SimpleNamespace(random=uniforms.__next__)
+        self.rule.__init__.__globals__["random"] = SimpleNamespace(Random=lambda _: source)
+        return self.rule()
 
-@pytest.fixture(params=[InC, InPython])
+    def start_in_turn(self, turn):
+        run = self.start()
+        run._counters[0] = turn
+        return run
+
+
+@pytest.fixture(params=[InC, InCpp, InPython])
 def exported(request, tmp_path):
     return lambda rule: request.param(rule, tmp_path)
 
@@ -161,6 +212,142 @@ def test_a_refused_observation_changes_nothing(exported, observation):
     with pytest.raises(ValueError, match=observation):
         run.observe(observation)
     assert (run.state, run.act()) == ("0", "a")
+
+
+def uniforms():
+    """None is so small that it would be drawn again, so all runners use them up alike."""
+    return cycle((np.random.default_rng(0).integers(2**23, 2**32, 10_007) / 2**32).tolist())
+
+
+def assert_in_step(run, reference, steps):
+    for seen in np.random.default_rng(1).choice(reference.rule.observations, steps).tolist():
+        assert (run.state, run.act()) == (reference.state, reference.act()), reference.step
+        assert getattr(run, "verdict", None) == reference.verdict, reference.step
+        run.observe(seen)
+        reference.observe(seen)
+
+
+@pytest.fixture
+def check_beside_the_library(exported, monkeypatch):
+    def check(rule, steps):
+        source = SimpleNamespace(random=uniforms().__next__)
+        monkeypatch.setattr(running, "_generator", lambda _: source)
+        assert_in_step(exported(rule).start_drawing(uniforms()), fm.start(rule), steps)
+
+    return check
+
+
+def graph_tables(names):
+    tables = (random_graph(20, NAMES, NAMES, seed)[0] for seed in count())
+    return {
+        name: replace(table, verdicts=[NAMES[(n + k) % len(NAMES)] for n in range(20)])
+        for k, (name, table) in enumerate(zip(names, tables, strict=False))
+    }
+
+
+A, B, C = NAMES[3], NAMES[7], NAMES[10]
+NESTED = fm.Repeat([fm.Repeat([fm.Repeat([A, fm.Repeat(B, 3)], 2), C], 4), A, fm.Repeat(C, 2)], 3)
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        fm.Repeat(B),
+        fm.Repeat([A, B, fm.Repeat(A, 0), C], 10**30),
+        NESTED,
+        fm.Repeat([C, fm.Repeat(fm.Repeat(fm.Repeat([A, B], 2), 3), 2)]),
+        fm.Repeat([fm.Repeat(A, 256), fm.Repeat(B, 2)]),
+        fm.Repeat([A, B, C] * 85 + [fm.Repeat([B, A], 257)]),
+        fm.Repeat([NESTED, fm.Repeat([B, C], 7**6000), A]),
+    ],
+    ids=["one", "no loop", "nested", "ending together", "full byte", "many lines", "vast"],
+)
+def test_a_deterministic_clocked_rule_step_for_step(check_beside_the_library, schedule):
+    check_beside_the_library(fm.ClockedRule(graph_tables([A, B, C]), schedule), 1700)
+
+
+def test_a_random_clocked_rule_step_for_step(check_beside_the_library):
+    rng = np.random.default_rng(3)
+    problem = random_problem(rng, actions=3)
+    tables = {
+        name: replace(random_controller(rng, problem, 4, density), start=[0.1, 0.2, 0.3, 0.4])
+        for name, density in zip((A, B, C), (1.0, 0.6, 0.1), strict=True)
+    }
+    check_beside_the_library(fm.ClockedRule(tables, NESTED), 2000)
+
+
+@pytest.mark.parametrize(
+    "name", ["tanaka-inada:pairs=3,subblocks=50", "tanaka-inada", "cover-1968", "cover-1969"]
+)
+def test_the_papers_clocked_rules_step_for_step(check_beside_the_library, name):
+    check_beside_the_library(fm.load_rule(name), 2000)
+
+
+@pytest.mark.parametrize("times", [2**16 + 1, 2**32, 2**32 + 1, 2**64, 10**30])
+def test_a_long_repeat_ends_on_time(exported, times):
+    rule = fm.ClockedRule(graph_tables([A, B]), fm.Repeat([fm.Repeat(A, times), B]))
+    code = exported(rule)
+    is_cut = isinstance(code, InC) and times > 2**64
+    step = (2**64 if is_cut else times) - 10
+    reference = fm.resume(rule, replace(fm.start(rule).snapshot(), step=step))
+    assert_in_step(code.start_in_turn(step), reference, 10 if is_cut else 30)
+
+
+@pytest.mark.parametrize(
+    "name", ["tanaka-inada", "tanaka-inada:pairs=40,base=4", "cover-1968", "cover-1969:p=0.9/0.5"]
+)
+def test_an_endless_schedule_is_exact_for_all_reachable_steps(name):
+    rule, parts = fm.load_rule(name), {}
+    for index, line in enumerate(timetable_of(rule).lines):
+        if isinstance(line, Loop):
+            body = [parts.pop(k) for k in sorted(parts) if k >= line.back]
+            parts[line.back] = fm.Repeat(body, line.repeats + 1)
+        else:
+            parts[index] = line
+    whole, numbers = fm.Repeat(parts.values()), dict(zip(rule.tables, count()))
+    assert length(whole) == 2**64
+    for stop in accumulate(map(length, whole.parts)):
+        start, clock = max(stop - 200, 0), Clock(rule.schedule.stages())
+        list(clock.take(start))
+        expected = spelled_out(fm.Repeat(clock.take(stop - start)), numbers)
+        assert spelled_out(sliced(whole, start, stop), numbers).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("name", ["rule.h", "rule.py"])
+def test_code_is_as_long_as_the_schedule_is_written_and_states_its_limit(tmp_path, name):
+    def code(**schedule):
+        export(fm.tanaka_inada(**schedule), tmp_path / name)
+        return (tmp_path / name).read_text()
+
+    short, long = code(pairs=4, subblocks=3), code(pairs=5000, subblocks=4**200)
+    assert len(short.splitlines()) + (name == "rule.h") == len(long.splitlines())
+    assert "2^64" not in short
+    assert ("first 2^64 steps" in long) == (name == "rule.h")
+    assert "first 2^64 steps" in code()
+
+
+def test_an_observation_that_the_model_rules_out_leaves_a_solved_rule_where_it_is(exported):
+    problem = fm.safe_risky()
+    rule = fm.solve(problem, fm.Moore(2), deterministic=True, effort=0.1).controller
+    emission = problem.emission.to_dense().reshape(problem.n_actions, problem.n_states, -1)
+    code, tried = exported(rule), 0
+    for history in ([], ["minus"]):
+        for run in (code.start(), fm.start(rule)):
+            for seen in history:
+                run.observe(seen)
+            state, chances = run.state, emission[problem.actions.index(run.act())].sum(axis=0)
+            for impossible in np.flatnonzero(chances == 0):
+                run.observe(problem.observations[impossible])
+                assert run.state == state
+                tried += 1
+    assert tried >= 4
+
+
+def test_python_takes_a_number_for_its_name(tmp_path):
+    run = InPython(fm.controller_from_graph([0, 0], [[0, 1], [0, 1]], ["a"], ["0", "1"]), tmp_path)
+    run = run.start()
+    run.observe(1)
+    assert run.state == "1"
 
 
 def test_python_needs_only_the_standard_library(tmp_path):

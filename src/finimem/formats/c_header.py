@@ -1,4 +1,4 @@
-"""A controller as one C99 header, with no allocation and no floating point.
+"""A rule as one C99 header, with no allocation and no floating point.
 
 A random choice cuts [0, 1) into intervals from the least likely option up. A rare option then lies
 next to 0, and the header draws a uniform number with as many leading zeros as it takes. So no
@@ -13,10 +13,13 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from finimem.formats.files import PathLike, write_atomically
 from finimem.formats.templating import rendered
-from finimem.model.arrays import Sparse
-from finimem.model.controller import Controller
+from finimem.formats.timetables import REACHABLE_STEPS, Loop, Timetable, timetable_of
+from finimem.model.arrays import Sparse, offsets
+from finimem.model.clocked import Rule, as_clocked, first_table
 from finimem.model.names import Names
 
 _WORD_BITS = 32
@@ -36,58 +39,102 @@ class _Array(NamedTuple):
     lines: list[str]
 
 
-def write_c_header(controller: Controller, path: PathLike) -> None:
+class _Clock(NamedTuple):
+    """A line is (repeats, back, counter, table). In a loop, the table is `n_tables`."""
+
+    lines: list[tuple[int, int, int, int]]
+    n_tables: int
+    most_repeats: int
+    is_capped: bool
+
+
+class _Choices:
+    """Stores a choice among n outcomes as one number: the outcome if it is certain, n if it is
+    undefined, and otherwise n + 1 plus the place where its `options` begin."""
+
+    def __init__(self) -> None:
+        self.options: list[_Option] = []
+        self._places: dict[tuple[tuple[float, int], ...], int] = {}
+
+    def coded(self, table: Sparse) -> list[int]:
+        """Each row as one number. Random rows that are alike share their options."""
+        codes = []
+        entries = list(zip(table.weights.tolist(), table.columns.tolist(), strict=True))
+        for first, last in pairwise(table.starts.tolist()):
+            if last - first < 2:
+                codes.append(entries[first][1] if last > first else table.width)
+                continue
+            row = tuple(sorted(entries[first:last]))
+            if row not in self._places:
+                self._places[row] = len(self.options)
+                chances, outcomes = zip(*row, strict=True)
+                self.options += map(_option, outcomes, accumulate(chances[:-1]))
+                self.options.append(_Option(2 ** (2 * _WORD_BITS) - 1, 0, outcomes[-1]))
+            codes.append(table.width + 1 + self._places[row])
+        return codes
+
+
+def write_c_header(rule: Rule, path: PathLike) -> None:
     """Write a header whose identifiers begin with the file's name: `tiger_act` in `tiger.h`.
 
-    A choice among n outcomes is stored as one number: the outcome if it is certain, n if it is
-    undefined, and otherwise n + 1 plus the place where its options begin.
+    The tables of a clocked rule lie one after another in the arrays that a controller would have.
     """
     stem = _identifier(Path(path).name.partition(".")[0])
     prefix = stem if stem[:1].isalpha() else f"rule_{stem}".rstrip("_")
-    act, width = controller.act, controller.n_observations
-    branches = Sparse.of(act.starts, range(len(act.columns)), act.weights, len(act.columns))
-    options: list[_Option] = []
-    start = _coded(Sparse.from_dense(controller.start), options)[0]
-    branch = _coded(branches, options)
-    following = _coded(controller.update, options)
-    position = {name: number for number, name in enumerate(controller.actions)}
+    timetable, shared, (tables, _) = timetable_of(rule), first_table(rule), as_clocked(rule)
+    act = _stacked([table.act for table in tables.values()])
+    n_branches = len(act.columns)
+    choices = _Choices()
+    start = choices.coded(Sparse.from_dense(shared.start))[0]
+    branch = choices.coded(Sparse.of(act.starts, range(n_branches), act.weights, n_branches))
+    following = choices.coded(_stacked([table.update for table in tables.values()]))
+    position = {name: number for number, name in enumerate(rule.actions)}
+    verdicts = [position[name] for table in tables.values() for name in table.verdicts or ()]
     source = rendered(
         "rule.h.jinja",
         p=prefix.lower(),
         P=prefix.upper(),
-        rule=controller,
+        rule=shared,
         literal=_string_literal,
+        type_for=_smallest_type,
         constants={
-            "ACTION": _constants(controller.actions),
-            "OBSERVATION": _constants(controller.observations),
+            "ACTION": _constants(rule.actions),
+            "OBSERVATION": _constants(rule.observations),
         },
-        n_branches=len(act.columns),
-        state_type=_smallest_type(controller.n_states),
-        branch_type=_smallest_type(len(act.columns)),
+        n_branches=n_branches,
         start=start,
-        branch=_array(branch) if len(act.columns) > controller.n_states else None,
+        branch=_array(branch) if n_branches > act.height else None,
         action=_array(act.columns.tolist()),
-        following=_array(following, min(width, _NUMBERS_A_LINE)),
-        verdict=controller.verdicts and _array([position[name] for name in controller.verdicts]),
-        options=options,
+        following=_array(following, min(shared.n_observations, _NUMBERS_A_LINE)),
+        verdict=verdicts and _array(verdicts),
+        options=choices.options,
+        timetable=timetable,
+        clock=timetable and _clock(timetable, tuple(tables)),
     )
     write_atomically(path, source)
 
 
-def _coded(table: Sparse, options: list[_Option]) -> list[int]:
-    """Each row as one number. The options of random rows are added to `options`."""
-    codes = []
-    entries = list(zip(table.weights.tolist(), table.columns.tolist(), strict=True))
-    for first, last in pairwise(table.starts.tolist()):
-        row = sorted(entries[first:last])
-        if len(row) < 2:
-            codes.append(row[0][1] if row else table.width)
-            continue
-        codes.append(table.width + 1 + len(options))
-        chances, outcomes = zip(*row, strict=True)
-        options += map(_option, outcomes, accumulate(chances[:-1]))
-        options.append(_Option(2 ** (2 * _WORD_BITS) - 1, 0, outcomes[-1]))
-    return codes
+def _stacked(tables: Sequence[Sparse]) -> Sparse:
+    return Sparse.adopting(
+        offsets(np.concatenate([table.lengths for table in tables])),
+        np.concatenate([table.columns for table in tables]),
+        np.concatenate([table.weights for table in tables]),
+        tables[0].width,
+    )
+
+
+def _clock(timetable: Timetable, tables: Names) -> _Clock:
+    """A loop is cut to 2⁶⁴ turns. Each takes a step or more, so the first 2⁶⁴ steps are exact."""
+    number = {name: position for position, name in enumerate(tables)}
+    cap = REACHABLE_STEPS - 1
+    lines = [
+        (min(line.repeats, cap), line.back, line.counter, len(tables))
+        if isinstance(line, Loop)
+        else (0, 0, 0, number[line])
+        for line in timetable.lines
+    ]
+    is_capped = any(isinstance(line, Loop) and line.repeats > cap for line in timetable.lines)
+    return _Clock(lines, len(tables), max(lines)[0], is_capped)
 
 
 def _option(outcome: int, bound: float) -> _Option:
@@ -98,7 +145,7 @@ def _option(outcome: int, bound: float) -> _Option:
 
 
 def _smallest_type(largest: int) -> str:
-    return f"uint{8 if largest < 2**8 else 16 if largest < 2**16 else 32}_t"
+    return next(f"uint{bits}_t" for bits in (8, 16, 32, 64) if largest < 2**bits)
 
 
 def _array(numbers: Sequence[int], per_line: int = _NUMBERS_A_LINE) -> _Array:

@@ -16,13 +16,14 @@ from finimem.model.controller import Controller
 PICTURES = ("dot", "svg", "png", "pdf")
 """Formats that `save_diagram` writes."""
 
-_WRITERS: dict[str, Callable[[Controller, PathLike], None]] = {
-    "npz": write_npz,
-    "pg": write_policy_graph,
+_WRITERS: dict[str, Callable[[Rule, PathLike], None]] = {
+    "json": save_rule,
+    "npz": lambda rule, path: write_npz(without_clock(rule, "npz"), path),
+    "pg": lambda rule, path: write_policy_graph(without_clock(rule, "pg"), path),
     "c": write_c_header,
     "python": write_python_module,
 }
-_FORMATS = ("json", *_WRITERS, *PICTURES)
+_FORMATS = (*_WRITERS, *PICTURES)
 _BY_SUFFIX = {".h": "c", ".py": "python", ".gv": "dot"}
 
 
@@ -36,10 +37,7 @@ def export(controller: Rule, path: PathLike, to: str | None = None) -> None:
     chosen = export_format(path, to)
     if chosen in PICTURES:
         raise InputError(f"{chosen} is a picture; write it with save_diagram(controller, path)")
-    if chosen == "json":
-        save_rule(controller, path)
-    else:
-        _WRITERS[chosen](without_clock(controller, chosen), path)
+    _WRITERS[chosen](controller, path)
 
 
 def without_clock(rule: Rule, to: str) -> Controller:
@@ -47,7 +45,7 @@ def without_clock(rule: Rule, to: str) -> Controller:
     if not isinstance(rule, Controller):
         raise InputError(
             f"the format {to!r} cannot hold a clocked rule, whose tables change with time; "
-            "export it to json for `finimem run`, or export one of its tables as RULE#TABLE: "
+            "export it to c, python or json, or export one of its tables as RULE#TABLE: "
             + ", ".join(map(repr, rule.tables))
         )
     return rule
