@@ -102,8 +102,6 @@ def test_one_step_gains_are_slopes_of_the_value(spec, criterion):
         if not tied:
             continue
         weight = sum(s.frequency if criterion == fm.Average() else s.visits for s in tied)
-        if tied[0].kind == "update":
-            weight *= getattr(criterion, "discount", 1)
         span, step = wiring.row_at(places[0]), np.zeros_like(choices)
         step[span] = 1e-5 * (np.eye(span.stop - span.start)[0] - choices[span])
         up, down = (
@@ -146,6 +144,20 @@ def test_an_optimum_passes_one_step_with_discounted_beliefs(spec):
         result = consistency(problem, rule, test="one-step", beliefs="discounted")
         assert result.consistent
         assert not any("saved class" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("criterion", [fm.Discounted(0), fm.Discounted(1e-9), fm.Horizon(3, 0)])
+def test_an_update_gains_nothing_where_the_future_does_not_count(criterion):
+    """The best first guess is optimal, however badly the memory is then updated."""
+    problem = fm.coin_test(prior=0.6)
+    act = {"first": "coin1", "second": "coin2"}
+    rule = fm.controller_from_names(
+        problem.actions, problem.observations, act=act, update=lambda *_: "second"
+    )
+    result = consistency(problem, rule, criterion, test="one-step", beliefs="discounted")
+    updates = [state for state in result.states if state.kind == "update"]
+    assert updates
+    assert all(state.consistent for state in updates)
 
 
 def pure_rules(wiring):

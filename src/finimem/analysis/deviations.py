@@ -136,7 +136,9 @@ class _Outlook:
                 worth[:, option] += self._discount * self._onward(place, flow[:, 0])
                 onward = Visits(*(flow[:, 1:].T * chances[option]))
                 if place >= wiring.n_memories and onward.occurs:
-                    yield _Prospect(place, onward, self._update_worth(place, onward.belief))
+                    # An update is made within this step, and bears only on the later ones.
+                    later = self._discount * self._update_worth(place, onward.belief)
+                    yield _Prospect(place, onward, later)
         yield _Prospect(memory, visits, worth)
 
     def _onward(self, place: int, flow: Floats) -> Floats:
