@@ -11,7 +11,7 @@ import finimem as fm
 from finimem.analysis.evaluation import evaluate_after, evaluate_hypotheses
 from finimem.analysis.simulation import simulate
 from finimem.catalogue.coins import coin_test
-from finimem.chains import stretches, timelines
+from finimem.chains import stretches, timelines, work
 from finimem.formats.rule_file import dumps, loads, save_rule
 from finimem.loading import load_controller
 from finimem.model.clocked import ClockedRule
@@ -60,7 +60,7 @@ def test_a_clock_hands_out_every_step_once(schedule, amounts):
 @pytest.mark.parametrize("advantage", [1e-4, 15], ids=["stepping", "squaring"])
 @pytest.mark.parametrize(("seed", "problem"), [(0, None), (1, None), (2, coin_test(prior=0.3))])
 def test_values_agree_with_the_dense_chains(monkeypatch, advantage, seed, problem):
-    monkeypatch.setattr(timelines, "_DENSE_ADVANTAGE", advantage)
+    monkeypatch.setattr(work, "_DENSE_ADVANTAGE", advantage)
     problem, rule = random_clocked(seed, problem)
     paid = payoffs(problem, rule, 11 * 200)
     for criterion, value in [

@@ -4,28 +4,26 @@ import math
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from finimem.chains.long_run import LongRun
 from finimem.chains.phases import Phases
 from finimem.chains.stretches import Stretch
+from finimem.chains.work import Work, weighed_steps
 from finimem.errors import InputError, NotConvergedError
 from finimem.model.arrays import Floats, Ints, Sparse
 from finimem.model.clocked import ClockedRule, as_clocked
-from finimem.model.criterion import Average, Criterion, Horizon
+from finimem.model.criterion import Average, Criterion
 from finimem.model.problem import Problem
 from finimem.model.schedules import Repeat, Schedule, length, sliced
 
 Rewards = Mapping[str, Floats]
 """For each table, some rewards by [joint state, k]."""
 
-_MOST_DENSE_ENTRIES = 50_000_000
 _MOST_STAGES = 20_000
 _MOST_WORK = 3e11
-_OVERHEAD = 10_000
-_DENSE_ADVANTAGE = 15
 _FAINT = 1e-250
 _ROUNDING = 1e-14
 
@@ -44,15 +42,13 @@ def clocked_values(phases: Phases, rewards: Rewards, criterion: Criterion) -> Fl
         if not (isinstance(rule, ClockedRule) and isinstance(rule.schedule, Repeat)):
             raise InputError(
                 "the schedule never repeats, so no finite chain gives its long-run average; "
-                "give a horizon (--horizon), which may be huge, or a discount (--discount)"
+                "give a horizon (--horizon), which may be huge, or a discount (--discount); "
+                "in Python, criterion=Horizon(...) or Discounted(...)"
             )
         return _Timeline(phases, rewards, 0.0).average(rule.schedule)
-    log_discount = math.log(criterion.discount) if criterion.discount else -math.inf
-    steps = criterion.steps if isinstance(criterion, Horizon) else math.inf
-    if log_discount < 0:  # Later steps are multiplied by a factor that underflows.
-        steps = min(steps, 1 + int(-746 / log_discount))
+    steps, log_discount = weighed_steps(criterion)
     nothing = np.zeros_like(next(iter(rewards.values())))
-    return _Timeline(phases, rewards, log_discount).before(_opening(phases, int(steps)), nothing)
+    return _Timeline(phases, rewards, log_discount).before(_opening(phases, steps), nothing)
 
 
 def rewards_after(phases: Phases, rewards: Rewards, steps: int) -> Floats:
@@ -80,13 +76,6 @@ class _Support(Stretch):
         return type(self)(np.sign(self.transition @ later.transition), self.totals)
 
 
-class _Work(NamedTuple):
-    """What a schedule costs if it is followed part by part, and if its matrices are multiplied."""
-
-    stepping: float
-    squaring: float
-
-
 class _Timeline:
     """Dense matrices are stacked by hypothesis, if there are any, since those never mix.
 
@@ -103,12 +92,10 @@ class _Timeline:
             self._block = np.unique(chain.state, return_inverse=True)[1]
             self._slot = np.unique(chain.memory, return_inverse=True)[1]
         self._shape = blocks, slots = int(self._block.max()) + 1, int(self._slot.max()) + 2
-        self._step_work = _OVERHEAD + 2 * max(len(c.graph.weights) for c in self._chains.values())
-        self._product_work = 3 * _OVERHEAD + blocks * slots**3 / _DENSE_ADVANTAGE
-        if blocks * slots**2 * len(self._chains) > _MOST_DENSE_ENTRIES:
-            self._product_work = math.inf
+        entries = 2 * max(len(chain.graph.weights) for chain in self._chains.values())
+        self._step = Work.of_step(entries, slots, blocks, len(self._chains))
         # By identity, since comparing schedules would take as long as costing them.
-        self._known_work: dict[int, _Work] = {}
+        self._known_work: dict[int, Work] = {}
         self._halves = {}
         for name, chain in self._chains.items():
             graph = chain.graph.to_scipy()
@@ -156,16 +143,12 @@ class _Timeline:
                 "use fewer steps, or simulate"
             )
 
-    def _work(self, schedule: Schedule) -> _Work:
+    def _work(self, schedule: Schedule) -> Work:
         if isinstance(schedule, str):
-            return _Work(self._step_work, self._product_work)
+            return self._step
         if id(schedule) not in self._known_work:
-            parts, times = [self._work(part) for part in schedule.parts], schedule.times
-            products = times.bit_length() + times.bit_count() - 1
-            self._known_work[id(schedule)] = _Work(
-                min(times, _MOST_WORK) * sum(map(min, parts)),
-                sum(part.squaring for part in parts) + products * self._product_work,
-            )
+            parts = [self._work(part) for part in schedule.parts]
+            self._known_work[id(schedule)] = self._step.of_repeat(parts, schedule.times)
         return self._known_work[id(schedule)]
 
     def _before(self, schedule: Schedule, values: Floats) -> Floats:
@@ -173,8 +156,7 @@ class _Timeline:
             acting, updating = self._halves[schedule]
             onward = np.asarray(acting @ (updating @ values), np.float64)
             return self._rewards[schedule] + math.exp(self._log_discount) * onward
-        work = self._work(schedule)
-        if work.squaring < work.stepping:
+        if self._work(schedule).favours_squaring:
             whole = _composed(schedule, self._tables)
             onward = math.exp(whole.log_discount) * (whole.transition @ self._stacked(values))
             return (whole.totals + onward)[self._block, self._slot]
