@@ -3,7 +3,7 @@
 import os
 import sys
 from decimal import Decimal
-from numbers import Integral
+from numbers import Integral, Real
 
 from finimem.errors import InputError
 
@@ -44,10 +44,14 @@ def require_within(count: int, limit: int, what: str) -> None:
         raise InputError(f"{what}: {shown} is past the limit of {limit:,}")
 
 
-def require_count(value: object, name: str, least: int = 1) -> int:
-    """`value` as an int, if it is a whole number of at least `least`."""
+def require_count(value: object, name: str, least: int = 1, most: int | None = None) -> int:
+    """`value` as an int, if it is a whole number from `least` to `most`. Use what is returned."""
+    if isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer():
+        value = int(Decimal(repr(float(value))))  # As it was typed: int(1e30) is not 10**30.
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if most is not None:
+        require_within(int(value), most, name)
     return int(value)
 
 

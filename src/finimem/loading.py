@@ -1,12 +1,13 @@
 """Problems and rules from the text that names them: a file, or a catalogue entry."""
 
+import os
 import re
 from pathlib import Path
 
 from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
 from finimem.errors import InputError, unknown_name
-from finimem.formats.files import PathLike, exists, suffix_of
+from finimem.formats.files import PathLike, exists, expecting, suffix_of
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
 from finimem.formats.rule_file import read_rule
@@ -53,7 +54,8 @@ def load_rule(
         if problem is not None and start_node is None:
             return best_started(problem, graph.fitted_to(problem), criterion)
     else:
-        rule = read_rule(source)
+        with expecting("rule", source):
+            rule = read_rule(source)
     if problem is not None:
         rule = rule.fitted_to(problem)
     return rule if start_node is None else rule.starting_at(start_node)
@@ -89,7 +91,7 @@ def load_named_rule(
     """
     rule = load_rule(source, problem, criterion, start_node=start_node)
     if problem is None and not rule.has_names and suffix_of(source) == ".pg":
-        raise InputError(f"{source} carries no names, so it needs --problem")
+        raise InputError(f"{source} carries no names, so it needs --problem (in Python, problem=)")
     return rule
 
 
@@ -103,9 +105,15 @@ def _table(rule: Rule, name: str, source: str) -> Controller:
 
 def _is_entry(kind: Kind, source: Source) -> bool:
     """Whether to look in the catalogue, which also gives the better message for a mistyped name."""
+    require_kind(source, str | os.PathLike, "source")
     if not isinstance(source, str):
         return False
     if not source.strip():
         raise InputError(f"the {kind} is empty; give a file, or an entry from `finimem list`")
     name = source.partition(":")[0].strip()
+    other: Kind = "rule" if kind == "problem" else "problem"
+    if name not in entries(kind) and name in entries(other) and not exists(source):
+        raise InputError(
+            f"{name} is a {other}, but a {kind} is needed here; check the order of the arguments"
+        )
     return name in entries(kind) or bool(re.fullmatch(r"[\w-]{2,}", name) and not exists(source))

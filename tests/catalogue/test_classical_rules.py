@@ -323,7 +323,7 @@ def test_every_rule_saves_and_runs_without_a_problem(name):
         ("reward-inaction:n=4,start=5", "start must be"),
         ("cover-1968:pairs=2", "all of"),
         ("cover-1969:threshold=1", "threshold must be"),
-        ("hellman-cover:m=4,delta=0.5", r"delta must be in \(0, 0.037037\]"),
+        ("hellman-cover:m=4,delta=0.5", r"27 times as readily.*at most 0.037037"),
         ("hellman-cover:m=2000", "one end"),
         ("wilson:leave=0.1/0.2/0.3", "1 or 2"),
         ("tanaka-inada:subblocks=5", "needs pairs"),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import finimem as fm
+
 LONG = "a" * 300
 REFUSALS = {
     "evaluate two-armed robbins --discount nan": "discount must be in [0, 1), not nan",
@@ -23,6 +25,10 @@ REFUSALS = {
     "evaluate safe-risky:win=1e9 recall --horizon 1e300": "past the limit of 100000",
     "consistency safe-risky recall --test one-step --effort nan": "effort must be in",
     "evaluate Two-Armed robbins": "differs from 'two-armed' only in case",
+    "evaluate robbins two-armed": "robbins is a rule, but a problem is needed here",
+    "evaluate two-armed coin-test": "coin-test is a problem, but a rule is needed here",
+    "evaluate missing.json uniform": "cannot read missing.json",
+    "evaluate coin-test:p=0.02/0.1,prior=0.9 hellman-cover:m=8,delta=0.01": "as readily, so delta",
     "evaluate '' robbins": "the problem is empty",
     "evaluate missing.pomdp uniform": "cannot read missing.pomdp",
     f"evaluate {LONG} uniform": LONG,
@@ -54,6 +60,32 @@ def test_one_message_and_no_file(command, cli, tmp_path, monkeypatch):
     assert REFUSALS[command] in ran.err
     assert "input or output" not in ran.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("evaluate r.json p.POMDP", "r.json is, by its name, a rule file, but a problem is needed"),
+        ("evaluate r.pg p.POMDP", "r.pg is, by its name, a rule file"),
+        ("evaluate p.POMDP p.POMDP", "a problem file, but a rule is needed"),
+        ("solve p.POMDP --memory r.json", "a rule file, but a class is needed"),
+        ("evaluate p.POMDP r.npz", "does not read them; a rule is read from .json or .pg"),
+        ("evaluate r.h r.json", "does not read them; a problem is read from .pomdp"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_as_such(command, cause, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fm.write_pomdp(fm.two_armed(), "p.POMDP")
+    for name in ("r.json", "r.pg", "r.npz", "r.h"):
+        fm.export(fm.robbins(), name)
+    ran = cli(*command.split())
+    assert ran.code == 2
+    assert cause in ran.err
+
+
+def test_a_file_that_can_be_read_may_have_any_name(tmp_path):
+    fm.write_pomdp(fm.two_armed(), tmp_path / "model.json")
+    assert fm.load_problem(tmp_path / "model.json").actions == fm.two_armed().actions
 
 
 def test_whole_numbers_may_have_exponents(cli):

@@ -124,7 +124,7 @@ def test_a_changed_input_file_makes_another_sweep(tmp_path):
     small(**settings)
     assert small(**settings).resumed == 1
     save_rule(fm.load_rule("recall:minus=1"), tmp_path / "rule.json")
-    with pytest.raises(fm.InputError, match="other settings or files"):
+    with pytest.raises(fm.InputError, match="other settings, files or models"):
         small(**settings)
 
 
@@ -242,3 +242,14 @@ def test_a_clocked_rule_can_be_evaluated_and_is_told_from_another(tmp_path):
     assert found["value"] == [fm.evaluate(problem, rule, fm.Horizon(20)).value]
     with pytest.raises(fm.InputError, match="other settings"):
         sweep("evaluate", problem, rules=other, **settings)
+
+
+def test_resuming_passes_over_line_ends_and_blank_lines_but_not_rounding(tmp_path):
+    out = tmp_path / "out.csv"
+    whole = small(out)
+    out.write_bytes(b"\xef\xbb\xbf" + out.read_bytes().replace(b"\n", b"\r\n  \r\n,,\r\n"))
+    assert small(out).resumed == len(whole.rows)
+    value = whole.rows[0]["value"]
+    out.write_text(out.read_text().replace(repr(value), f"{value:.3f}"))
+    with pytest.raises(fm.InputError, match="spreadsheet"):
+        small(out)

@@ -69,7 +69,7 @@ def test_the_table_leaves_out_what_cannot_occur():
         ["minus", "quit"],
         ["quit", "79.6%", "safe", "none", "quit"],
     ]
-    assert "1 of 3 states" in rows[5][0]
+    assert "1 of 3 states" in rows[6][0]
 
 
 def test_without_a_problem_moves_are_merged_and_verdicts_shown():
@@ -103,7 +103,7 @@ def test_a_large_rule_shows_its_most_visited_states():
     rule = fm.controller_from_graph([1] * size, following, BANDIT.actions, BANDIT.observations)
     graph = rule_graph(rule, BANDIT)
     assert [node.name for node in graph.nodes] == [str(n) for n in range(30)]
-    assert graph.notes == (
+    assert graph.notes[1:] == (
         f"The 30 most visited of 2,000 states. They take {1 - 0.9**30:.1%} of the steps.",
     )
     in_the_limit = [node.name for node in rule_graph(rule, BANDIT, fm.Average()).nodes]

@@ -56,6 +56,7 @@ class Simulation(Displayed):
     Attributes:
         stderr: The standard error of `mean` across runs; NaN if there is only one.
         truncation: With a discount, the most that the steps after the last could add or remove.
+        costs: Whether the figures are costs, and not payoffs.
     """
 
     mean: float
@@ -65,6 +66,7 @@ class Simulation(Displayed):
     criterion: Criterion
     truncation: float
     curve: LearningCurve
+    costs: bool
 
 
 def simulate(
@@ -93,14 +95,13 @@ def simulate(
     require_kind(problem, Problem, "problem")
     require_kind(rule, Rule, "rule")
     criterion = problem.criterion_or_own(criterion)
-    steps, runs = require_count(steps, "steps"), require_count(runs, "runs")
+    steps, runs = require_count(steps, "steps"), require_count(runs, "runs", most=MOST_RUNS)
     seed = require_count(seed, "seed", least=0)
     threads = usable_cores(jobs)
     if isinstance(criterion, Horizon):
         if steps < criterion.steps:
             raise InputError(f"runs of {steps} steps are too short for {criterion}")
         steps = criterion.steps
-    require_within(runs, MOST_RUNS, "runs")
     require_within(steps * runs, MOST_STEPS, "steps times runs")
 
     from finimem.analysis.simulation_tables import walk_tables
@@ -118,7 +119,8 @@ def simulate(
     if isinstance(criterion, Discounted):
         truncation = discount**steps / (1 - discount) * float(np.abs(problem.reward).max())
     curve = LearningCurve(frozen(ends, np.int64), frozen(mean[:-1]), frozen(stderr[:-1]))
-    return Simulation(float(mean[-1]), float(stderr[-1]), steps, runs, criterion, truncation, curve)
+    estimate = float(mean[-1]), float(stderr[-1])
+    return Simulation(*estimate, steps, runs, criterion, truncation, curve, problem.costs)
 
 
 class _Batches:

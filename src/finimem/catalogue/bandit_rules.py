@@ -22,8 +22,7 @@ _OTHER = dict(zip(ARMS, reversed(ARMS), strict=True))
 
 
 def state_count(value: int, name: str, least: int = 1) -> int:
-    limits.require_within(limits.require_count(value, name, least), limits.MEMORY_STATES, name)
-    return value
+    return limits.require_count(value, name, least, limits.MEMORY_STATES)
 
 
 def mixture(first: str, chance: float, second: str) -> Lottery:
@@ -45,7 +44,8 @@ def robbins(r: int = 3) -> Controller:
 
     The paper's memory is a window of r tosses. These 2r states behave alike.
     """
-    return _ladder(state_count(r, "r"), lambda _: r, lambda _: 1.0, start=f"arm1 {r}")
+    r = state_count(r, "r")
+    return _ladder(r, lambda _: r, lambda _: 1.0, start=f"arm1 {r}")
 
 
 @entry("rule", "isbell")
@@ -64,8 +64,8 @@ def challenge(r: int = 3, s: int = 2, delta: float = 1.0) -> Controller:
     The family has 2(r + s) states and is not from a paper. With s = delta = 1 it is Isbell's rule.
     """
     require_in("delta", delta, 0, 1)
-    runs = [("tails", n) for n in range(state_count(r, "r"))]
-    runs += [("test", n) for n in range(state_count(s, "s"))]
+    r, s = state_count(r, "r"), state_count(s, "s")
+    runs = [("tails", n) for n in range(r)] + [("test", n) for n in range(s)]
     states = {f"{arm} {kind} {n}": (arm, kind, n) for arm, (kind, n) in product(ARMS, runs)}
 
     def update(state: str, _: str, toss: str) -> Lottery:
@@ -91,7 +91,8 @@ def tsetlin(n: int = 3) -> Controller:
 @entry("rule", "krinsky")
 def krinsky(n: int = 3) -> Controller:
     """Tsetlin's ladder, but a head goes straight to the last rung (after Krinsky)."""
-    return _ladder(state_count(n, "n"), lambda _: n, lambda _: 1.0)
+    n = state_count(n, "n")
+    return _ladder(n, lambda _: n, lambda _: 1.0)
 
 
 @entry("rule", "krylov")
@@ -141,7 +142,8 @@ def reward_inaction(n: int = 10, start: int | None = None) -> Controller:
 
     Both ends absorb. It starts from k = `start`, or in the middle.
     """
-    states = {f"{k}/{n}": k for k in range(state_count(n, "n") + 1)}
+    n = state_count(n, "n")
+    states = {f"{k}/{n}": k for k in range(n + 1)}
     first = n // 2 if start is None else limits.require_count(start, "start", least=0)
     require_in("start", first, 0, n)
 
@@ -172,7 +174,8 @@ def cover_hellman(
         p = (0.8, 0.6) if problem is None else head_chances(problem)[:, 0].tolist()
     by_tails, by_heads = evidence(p)
     telling = "tail" if by_tails <= by_heads else "head"
-    states = {f"state {k}": k for k in range(1, state_count(m, "m", least=2) + 1)}
+    m = state_count(m, "m", least=2)
+    states = {f"state {k}": k for k in range(1, m + 1)}
     act: dict[str, Lottery] = dict.fromkeys(states, mixture("arm1", 0.5, "arm2"))
     for end, arm in (("state 1", "arm2"), (f"state {m}", "arm1")):
         act[end] = arm if telling == "tail" else mixture(_OTHER[arm], delta, arm)

@@ -96,7 +96,8 @@ def k_armed(
     """
     biases = checked_biases(p)
     if arms is not None:
-        if len(biases) % limits.require_count(arms, "arms"):
+        arms = limits.require_count(arms, "arms")
+        if len(biases) % arms:
             raise InputError(f"p lists {len(biases)} biases; expected {arms} for each hypothesis")
         return bandit(biases.reshape(-1, arms), prior)
     if prior is not None:

@@ -46,7 +46,8 @@ def hellman_cover(
     if prior is None:
         prior = float(problem.start[0]) if problem and problem.n_states == 2 else 0.5
     require_in("prior", prior, 0, 1)
-    root = math.prod(evidence((first, second))) ** ((state_count(m, "m") - 1) / 2)
+    m = state_count(m, "m")
+    root = math.prod(evidence((first, second))) ** ((m - 1) / 2)
     if root**2 * max(prior, 1 - prior) >= min(prior, 1 - prior):
         return _guessing({"sure": COINS[prior < 0.5]}, lambda state, _: state)
     if {first, second} & {0, 1}:
@@ -61,7 +62,13 @@ def hellman_cover(
     k = math.exp(log_k)
     if delta is None:
         delta = (1.0 if m == 2 else 0.01) / max(1, k)
-    require_in("delta", delta, 0, min(1, (1 + 1e-12) / k), "(]")
+    require_in("delta", delta, 0, 1, "(]")
+    if k * delta > 1 + 1e-12:
+        raise InputError(
+            f"hellman-cover: delta is the chance of leaving state 1. For these biases state {m} "
+            f"must be left {k:.3g} times as readily, so delta must be at most {1 / k:.13g}, "
+            f"not {delta}; leave it out for a value that fits"
+        )
     leave = {1: delta, m: min(k * delta, 1)}
 
     log_weights = np.outer(log_odds, np.arange(m)) - np.log([leave.get(n + 1, 1) for n in range(m)])
@@ -126,7 +133,8 @@ def run_machine(
 ) -> Controller:
     """Decide for good on a run of a heads or b tails (after Berg, Ordentlich, Shayevitz 2020)."""
     low, high = _low_and_high(p, problem)
-    runs = {f"{run:+}": run for run in range(-state_count(b, "b"), state_count(a, "a") + 1)}
+    a, b = state_count(a, "a"), state_count(b, "b")
+    runs = {f"{run:+}": run for run in range(-b, a + 1)}
 
     def update(state: str, toss: str) -> Lottery:
         run = runs[state]

@@ -39,7 +39,7 @@ def tanaka_inada(
     coins = coin_names(_coin_count(count, problem))
     require_within(len(coins), MOST_COINS, "coins in a rule that runs")
     if pairs is not None:
-        require_within(require_count(pairs, "pairs"), MOST_PAIRS, "pairs")
+        pairs = require_count(pairs, "pairs", most=MOST_PAIRS)
     if subblocks is None:
         family = GrowingBlocks(pairs or 1, base)
         return ClockedRule({name: _table(coins, name) for name in sorted(family.tables)}, family)
@@ -92,7 +92,8 @@ def discordant_pairs(
     is off by `gap` or more. There are m(2·depth − 1) states.
     """
     coins, outward = coin_names(_coin_count(count, problem)), outward_chance(gap)
-    require_within(len(coins) * (2 * require_count(depth, "depth") - 1), MOST_STATES, "states")
+    depth = require_count(depth, "depth")
+    require_within(len(coins) * (2 * depth - 1), MOST_STATES, "states")
     states = {
         f"{coin} {lead:+}": (coin, lead) for coin in coins for lead in range(1 - depth, depth)
     }
@@ -112,5 +113,4 @@ def _coin_count(count: int | None, problem: Problem | None) -> int:
     require_kind(problem, Problem | None, "problem")
     if count is None:
         count = problem.n_actions if problem else 3
-    require_within(require_count(count, "count", least=2), MOST_STATES, "count")
-    return count
+    return require_count(count, "count", least=2, most=MOST_STATES)

@@ -62,7 +62,10 @@ class Entry:
         if wanted and problem is not None:
             arguments["problem"] = problem
         elif wanted and wanted.default is wanted.empty:
-            raise InputError(f"the rule {self.name} has no names of its own; give --problem")
+            raise InputError(
+                f"the rule {self.name} has no names of its own; "
+                "give --problem (in Python, problem=)"
+            )
         return self.build(**arguments)
 
 

@@ -12,15 +12,43 @@ from pathlib import Path
 
 from finimem import limits
 from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 
 PathLike = str | os.PathLike[str]
 
 _BLOCK_BYTES = 2**16
+_HOLDS = {
+    **dict.fromkeys((".pomdp", ".mdp"), "problem"),
+    **dict.fromkeys((".json", ".pg"), "rule"),
+    ".toml": "class",
+}
+_WRITTEN_ONLY = (".npz", ".h", ".py", ".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".csv")
 
 
 def suffix_of(path: PathLike) -> str:
     """The suffix that tells a file's format, in lower case: ".pomdp" for "Tiger.POMDP.gz"."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    return Path(_checked(path).name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def expecting(kind: str, path: PathLike) -> Iterator[None]:
+    """If a file cannot be read as this kind, and its name says that it is another, say that."""
+    suffix = suffix_of(path)
+    try:
+        yield
+    except InputError:
+        if _HOLDS.get(suffix, kind) != kind and exists(path):
+            raise InputError(
+                f"{path} is, by its name, a {_HOLDS[suffix]} file, but a {kind} is needed here; "
+                "check the order of the arguments"
+            ) from None
+        if suffix in _WRITTEN_ONLY and exists(path):
+            readable = " or ".join(known for known, held in _HOLDS.items() if held == kind)
+            raise InputError(
+                f"{path}: finimem writes {suffix} files but does not read them; "
+                f"a {kind} is read from {readable}"
+            ) from None
+        raise
 
 
 def exists(path: PathLike) -> bool:
@@ -88,8 +116,13 @@ def check_writable(path: PathLike) -> None:
                 pass
 
 
+def _checked(path: PathLike) -> Path:
+    require_kind(path, str | os.PathLike, "path")
+    return Path(path)
+
+
 def _is_packed(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".gz"
+    return _checked(path).suffix.lower() == ".gz"
 
 
 def _is_stream(path: PathLike) -> bool:
@@ -119,6 +152,7 @@ def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
 @contextmanager
 def reported(path: PathLike, verb: str) -> Iterator[None]:
     """Turn the system's failures into messages that name the file."""
+    _checked(path)
     try:
         yield
     except MemoryError:

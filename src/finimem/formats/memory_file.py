@@ -7,7 +7,8 @@ import msgspec
 
 from finimem import limits
 from finimem.errors import InputError
-from finimem.formats.files import PathLike, read_text, suffix_of
+from finimem.formats.files import PathLike, expecting, read_text, suffix_of
+from finimem.model.arguments import require_kind
 from finimem.model.memory import Memory, Shaped, parse_memory
 from finimem.model.shaping import Shape, shape_fault
 
@@ -20,6 +21,12 @@ def load_memory(source: PathLike | Memory) -> Memory:
     """The class that a spec such as `moore:3` names, or that a class file describes."""
     if isinstance(source, Memory) or (isinstance(source, str) and _is_spec(source)):
         return parse_memory(source)
+    require_kind(source, Memory | str | os.PathLike, "memory")
+    with expecting("class", source):
+        return _read_class(source)
+
+
+def _read_class(source: PathLike) -> Shaped:
     text = read_text(source, limits.CLASS_FILE_BYTES)
     try:
         return Shaped(**msgspec.structs.asdict(msgspec.toml.decode(text, type=_ClassFile)))

@@ -1,5 +1,6 @@
 """How a stream of payoffs r₀, r₁, ... becomes one number. The first payoff is never discounted."""
 
+import math
 from dataclasses import dataclass
 
 from finimem.errors import InputError
@@ -54,3 +55,15 @@ class Horizon:
 
 
 Criterion = Discounted | Average | Horizon
+
+
+def total_weight(criterion: Criterion) -> float:
+    """The value of a reward of 1 at every step."""
+    if isinstance(criterion, Average):
+        return 1.0
+    if isinstance(criterion, Discounted):
+        return 1 / (1 - criterion.discount)
+    if criterion.discount in (0, 1):
+        return float(criterion.steps) if criterion.discount else 1.0
+    remaining = math.expm1(float(criterion.steps) * math.log(criterion.discount))
+    return -remaining / (1 - criterion.discount)

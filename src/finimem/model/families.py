@@ -7,9 +7,10 @@ from fractions import Fraction
 from itertools import count
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count
 from finimem.model.schedules import Repeat
 
 MOST_PAIRS = 5000
@@ -38,9 +39,9 @@ class GrowingBlocks(_Family, frozen=True, tag="tanaka-inada"):
     base: int | None = None
 
     def __post_init__(self) -> None:
-        require_within(require_count(self.first, "first"), MOST_PAIRS, "first")
+        force_setattr(self, "first", require_count(self.first, "first", most=MOST_PAIRS))
         if self.base is not None:
-            require_within(require_count(self.base, "base"), 10**9, "base")
+            force_setattr(self, "base", require_count(self.base, "base", most=10**9))
 
     def __call__(self, block: int) -> tuple[int, int]:
         """The pairs and the subblocks of a block, counted from 1."""

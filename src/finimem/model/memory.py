@@ -40,7 +40,8 @@ class _FreeStates(MemoryClass):
 
     def __post_init__(self) -> None:
         what = f"the number of states in {self}"
-        limits.require_within(limits.require_count(self.states, what), limits.MEMORY_STATES, what)
+        states = limits.require_count(self.states, what, most=limits.MEMORY_STATES)
+        object.__setattr__(self, "states", states)
 
     def __str__(self) -> str:
         return f"{type(self).__name__.lower()}:{self.states}"
@@ -129,8 +130,10 @@ class Window(MemoryClass):
     forget: Forgetting | None = None
 
     def __post_init__(self) -> None:
-        limits.require_count(self.length, "the length of a window", least=0)
-        limits.require_within(self.length, limits.WINDOW_LENGTH, "the length of a window")
+        length = limits.require_count(
+            self.length, "the length of a window", 0, limits.WINDOW_LENGTH
+        )
+        object.__setattr__(self, "length", length)
         if self.forget not in (None, "null", "any"):
             raise InputError(f"forget must be null or any, not {self.forget!r}")
 

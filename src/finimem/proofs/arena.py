@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finimem.model.arrays import Floats, Ints, Sparse, offsets, spans
-from finimem.model.criterion import Average, Criterion, Discounted, Horizon
+from finimem.model.criterion import Average, Criterion, Discounted, Horizon, total_weight
 from finimem.model.problem import Problem
 from finimem.model.wiring import NOWHERE, Wiring
-from finimem.proofs.tolerance import total_weight
 
 Indices = NDArray[np.uint32]
 """Unsigned, which spares kernels the test for negative indices."""

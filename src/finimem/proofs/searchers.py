@@ -14,7 +14,7 @@ import numpy as np
 from finimem.analysis.evaluation import evaluate
 from finimem.errors import NotConvergedError
 from finimem.model.arrays import Floats
-from finimem.model.criterion import Criterion
+from finimem.model.criterion import Criterion, total_weight
 from finimem.model.problem import Problem
 from finimem.model.wiring import Wiring
 from finimem.proofs.arena import arena_for, reward_scale
@@ -26,7 +26,7 @@ from finimem.proofs.policies import Scope
 from finimem.proofs.relaxation import Scratch
 from finimem.proofs.stack import NOTHING, UNSETTLED, Stack
 from finimem.proofs.symmetry import symmetries
-from finimem.proofs.tolerance import allowed_gap, tolerance_for, total_weight
+from finimem.proofs.tolerance import allowed_gap, tolerance_for
 from finimem.proofs.tree import Parts, explore
 
 _SIZE_OF_LANES = 500_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finimem.jit import kernel
-from finimem.model.criterion import Average, Criterion, Discounted
+from finimem.model.criterion import Criterion, total_weight
 from finimem.model.problem import Problem
 
 DETERMINISTIC_PRECISION = 1e-6
@@ -48,15 +48,3 @@ def tolerance_for(problem: Problem, criterion: Criterion, *, deterministic: bool
         most = DETERMINISTIC_PRECISION * spread * total_weight(criterion)
         return Tolerance(DETERMINISTIC_PRECISION, _DETERMINISTIC_FLOOR * unit, most)
     return Tolerance(RANDOM_PRECISION, _RANDOM_FLOOR * unit, RANDOM_PRECISION * spread)
-
-
-def total_weight(criterion: Criterion) -> float:
-    """The value of a reward of 1 at every step."""
-    if isinstance(criterion, Average):
-        return 1.0
-    if isinstance(criterion, Discounted):
-        return 1 / (1 - criterion.discount)
-    if criterion.discount in (0, 1):
-        return float(criterion.steps) if criterion.discount else 1.0
-    remaining = np.expm1(float(criterion.steps) * np.log(criterion.discount))
-    return float(-remaining / (1 - criterion.discount))

@@ -13,7 +13,7 @@ from finimem.limits import require_in
 from finimem.model.arguments import require_kind
 from finimem.model.arrays import SUM_TOLERANCE, Floats
 from finimem.model.controller import Controller
-from finimem.model.criterion import Average, Criterion, Discounted, Horizon
+from finimem.model.criterion import Average, Criterion, Discounted, Horizon, total_weight
 from finimem.model.hidden_clock import with_hidden_clock, without_clock
 from finimem.model.memory import AnyMemory, Memory, Moore, moore_wiring, parse_memory
 from finimem.model.names import Names
@@ -269,11 +269,8 @@ def _largest_tie(problem: Problem, criterion: Criterion, test: Test, share: floa
         is_rough = isinstance(criterion, Average) and test != "one-step"
         share = SEARCHED_AVERAGE_TOLERANCE if is_rough else TOLERANCE
     require_in("tolerance", share, 0, 1, "[)")
-    steps = 1.0
-    if not isinstance(criterion, Average):
-        steps = 1 / (1 - criterion.discount) if criterion.discount < 1 else np.inf
-        steps = min(steps, criterion.steps) if isinstance(criterion, Horizon) else steps
-    return float(share * np.ptp(problem.reward) + _VALUE_ERROR * steps * abs(problem.reward).max())
+    rounding = _VALUE_ERROR * total_weight(criterion) * abs(problem.reward).max()
+    return float(share * np.ptp(problem.reward) + rounding)
 
 
 def _by_name(names: Names, chances: Floats) -> Mapping[str, float]:

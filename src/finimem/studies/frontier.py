@@ -29,7 +29,8 @@ class Frontier(Displayed):
 
     Attributes:
         points: With random choices allowed, unless only deterministic rules were asked for.
-        bound: No rule of any memory does better. None unless the criterion is discounted.
+        bound: No rule of any memory does better. It needs a discount, or a horizon of up to 200
+            steps on a problem that is not large; otherwise it is None.
     """
 
     points: tuple[Result, ...]
@@ -65,7 +66,7 @@ def frontier(
     require_kind(problem, Problem, "problem")
     if family not in _FAMILIES:
         raise unknown_name("family", family, _FAMILIES)
-    limits.require_within(limits.require_count(up_to, "up_to"), limits.FRONTIER_SIZES, "up_to")
+    up_to = limits.require_count(up_to, "up_to", most=limits.FRONTIER_SIZES)
     classes = [_FAMILIES[family](size) for size in range(1, up_to + 1)]
 
     from finimem.search.found import Found

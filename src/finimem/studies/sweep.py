@@ -14,19 +14,22 @@ from finimem.loading import Source
 from finimem.model.clocked import Rule
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory
-from finimem.model.problem import Problem
 from finimem.studies.sweeps.dispatch import Answers, Dispatcher, failure
-from finimem.studies.sweeps.grid import Grid, Point, Row
+from finimem.studies.sweeps.grid import Grid, Point, ProblemSource, Row
 from finimem.studies.sweeps.questions import QUESTIONS
 from finimem.studies.sweeps.table import Sweep, SweepTable
 
 _IN_FLIGHT = 256
 """Batches given at a time to an executor of unknown size."""
+_SUBJECTS = {
+    "memories": "memory classes (--memory; in Python, memories=)",
+    "rules": "rules (--rule; in Python, rules=)",
+}
 
 
 def sweep(
     task: str,
-    problems: Problem | Source | Iterable[Problem | Source],
+    problems: ProblemSource | Iterable[ProblemSource],
     *,
     vary: Mapping[str, str | Iterable[Any]] | None = None,
     memories: Memory | Source | Iterable[Memory | Source] = (),
@@ -47,9 +50,11 @@ def sweep(
     Args:
         task: "solve" (takes `memories`), "evaluate" (takes `rules`), or "consistency" (tests
             `rules`, or else the best rule in each of `memories`).
-        vary: Values for parameters of the catalogue entries, or for "discount" or "horizon": a
-            collection, or text such as "0:1:11". Write "rule.NAME" or "problem.NAME" if both
-            have the name.
+        problems: Each a `Problem`, a file, a catalogue entry, or a function that builds one from
+            keyword parameters. A function is called in this process, so it may be a lambda.
+        vary: Values for parameters of the functions and catalogue entries, or for "discount" or
+            "horizon": a collection, or text such as "0:1:11". Write "rule.NAME" or "problem.NAME"
+            if the name alone could mean something else.
         out: A CSV file that takes each row as it arrives. The same sweep resumes from it; any
             other file there is refused, unless `overwrite`.
         executor: Where to compute. By default, in `jobs` local processes, one for each core.
@@ -61,10 +66,13 @@ def sweep(
     grid = Grid(_listed(problems), inputs["rules"], inputs["memories"], vary or {}, criterion)
     if not grid.size:
         raise InputError("a sweep needs at least one problem")
-    if jobs is not None:
-        require_count(jobs, "jobs")
+    jobs = None if jobs is None else require_count(jobs, "jobs")
     columns = [*grid.columns, *question.columns, "error"]
-    table = SweepTable(out, columns, grid.fingerprint((version("finimem"), question)))
+    for name in vary or {}:
+        if [*columns, "mixing_time", "check"].count(name) > 1:
+            raise InputError(f"vary: {name} is also a column of the sweep; write problem.{name}")
+    fingerprint = "" if out is None else grid.fingerprint((version("finimem"), question))
+    table = SweepTable(out, columns, fingerprint)
     labels: dict[int, Row] = {}
 
     def record(answers: Answers) -> None:
@@ -109,8 +117,7 @@ def _question(task: str, settings: Mapping[str, Any], given: list[str]) -> Any:
         raise unknown_name("task", task, QUESTIONS)
     kind: Any = QUESTIONS[task]
     if len(given) != 1 or given[0] not in kind.takes:
-        options = {"memories": "memory classes (--memory)", "rules": "rules (--rule)"}
-        wanted = " or else ".join(options[name] for name in kind.takes)
+        wanted = " or else ".join(_SUBJECTS[name] for name in kind.takes)
         raise InputError(f"a sweep of {task} takes only {wanted}, at least one")
     for name in settings.keys() - {field.name for field in fields(kind)}:
         raise InputError(f"a sweep of {task} has no setting {name!r}")

@@ -24,8 +24,10 @@ def consistency_listing(result: Consistency) -> Listing:
         range(len(states)), key=lambda n: (states[n].consistent, -(states[n].gain or 0))
     )
     notes = list(result.notes)
+    if result.beliefs == "limit" and getattr(result.criterion, "discount", 1) < 1:
+        notes.append("“How often” counts all steps equally, without the discount.")
     if (hidden := len(states) - _MOST_ROWS) > 0:
-        notes.append(f"{hidden} rows with smaller gains are left out; --json has them all.")
+        notes.append(f"{hidden} rows with smaller gains are left out; `states` (--json) has all.")
     headings = ("memory state", "how often", "belief", "prescribed", "preferred", "gain")
     return Listing(headings, [_cells(states[n]) for n in sorted(ranked[:_MOST_ROWS])], notes)
 

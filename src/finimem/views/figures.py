@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from finimem.errors import InputError
 from finimem.formats.files import PathLike, suffix_of, write_atomically
+from finimem.model.arguments import require_kind
 from finimem.views.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,6 +26,7 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 def prepared(ax: Axes | None, x_label: str, y_label: str) -> Axes:
     """The caller's axes, or else those of a new pyplot figure, labelled."""
+    require_kind(ax, Axes | None, "ax")
     if ax is None:
         from matplotlib import pyplot
 

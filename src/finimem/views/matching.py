@@ -18,10 +18,9 @@ def count_text(count: int) -> str:
 
 def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -> Listing:
     """`labels` name the first few of the errors."""
-    count = len(block.errors)
     rows = [
         ["size", f"s={block.pairs} pairs, n={count_text(block.subblocks)} subblocks"],
-        ["states", f"{3 * count**2:,} and a clock"],
+        ["states", f"{block.states:,} and a clock"],
         ["tosses", count_text(block.tosses)],
         *([label, f"{error:.6g}"] for label, error in zip(labels, block.errors, strict=False)),
     ]

@@ -58,7 +58,7 @@ def mealy_graph(rule: Controller, visits: Visits | None) -> RuleGraph | None:
         )
         for state, options in seen.items()
     )
-    return RuleGraph(nodes, (_NOTE,))
+    return RuleGraph(nodes, (_NOTE, visits.note) if visits else (_NOTE,))
 
 
 def _options(rule: Controller, place: int, visits: Visits | None) -> list[Option] | None:

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from finimem.analysis.simulation import Simulation
+from finimem.errors import InputError
+from finimem.model.arguments import require_kind
 from finimem.studies.frontier import Frontier
 from finimem.views.figures import (
     BLUE,
@@ -20,6 +22,7 @@ from finimem.views.figures import (
     prepared,
 )
 from finimem.views.result_table import value_name
+from finimem.views.simulations import step_name
 
 _STANDARD_ERRORS = 1.96
 _SOLID: dict[str, Any] = {"color": BLUE, "marker": "o", "ms": 6}
@@ -28,6 +31,7 @@ _HOLLOW: dict[str, Any] = {"color": RED, "ls": "--", "marker": "s", "ms": 3.5, "
 
 def plot_frontier(frontier: Frontier, *, ax: Axes | None = None) -> Axes:
     """Value against memory, for random and deterministic rules, with the full-memory bound."""
+    require_kind(frontier, Frontier, "frontier")
     last = frontier.points[-1]
     family = last.memory.partition(":")[0]
     size_name = "periods of recall" if family == "window" else f"memory states ({family.title()})"
@@ -48,9 +52,14 @@ def plot_frontier(frontier: Frontier, *, ax: Axes | None = None) -> Axes:
 def plot_learning_curves(
     simulations: Simulation | Mapping[str, Simulation], *, ax: Axes | None = None
 ) -> Axes:
-    """The payoff per step against time, with pointwise 95% bands, for one or several rules."""
+    """The payoff or cost per step against time, with pointwise 95% bands, for each rule."""
     named = simulations if isinstance(simulations, Mapping) else {"": simulations}
-    ax = prepared(ax, "step", "payoff per step")
+    if not named:
+        raise InputError("there are no simulations to plot")
+    for name, simulation in named.items():
+        require_kind(simulation, Simulation, f"simulations[{name!r}]" if name else "simulations")
+    kinds = sorted({step_name(simulation) for simulation in named.values()})
+    ax = prepared(ax, "step", f"{' or '.join(kinds)} per step")
     lines = []
     for simulation, colour, style in zip(named.values(), cycle(COLOURS), cycle(LINE_STYLES)):
         curve = simulation.curve
@@ -61,5 +70,5 @@ def plot_learning_curves(
     ax.set_xscale("log")
     ax.margins(x=0)
     if isinstance(simulations, Mapping):
-        ax.legend(lines, map(literal, named), frameon=False, fontsize="small")
+        ax.legend(lines, [literal(str(name)) for name in named], frameon=False, fontsize="small")
     return ax

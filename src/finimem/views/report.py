@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from finimem.errors import FinimemError
 from finimem.formats.files import PathLike, check_writable, write_atomically
-from finimem.limits import require_in
+from finimem.limits import require_count, require_in
 from finimem.loading import Source, load_problem
 from finimem.model.arguments import require_kind
 from finimem.model.criterion import Average, Criterion, Discounted
@@ -26,9 +26,6 @@ from finimem.views.text import gap_text, value_text
 _RESTART = (
     "In each memory state, take the belief there as the prior and solve afresh. Is the rule's "
     "action a best first action? The command finimem consistency has two further tests."
-)
-_UNDISCOUNTED = (
-    "Here all steps count equally in “how often”; in the rule's own table they are discounted."
 )
 _FRONTIER_SHARE = 0.7
 
@@ -78,6 +75,7 @@ def save_report(
     require_kind(problem, Problem | str | os.PathLike, "problem")
     model = problem if isinstance(problem, Problem) else load_problem(problem)
     chosen = model.criterion_or_own(criterion)
+    up_to, seed = require_count(up_to, "up_to"), require_count(seed, "seed", least=0)
     settings = _Settings(up_to, family, deterministic, within, seed, effort, time_limit)
     advance = progress or (lambda share: None)
     found = frontier(
@@ -135,7 +133,7 @@ def _gap_blocks(best: Result, found: Frontier) -> list[Block]:
         (f"best found, up to {largest.memory}", value_text(largest.value)),
     ]
     if found.bound is None:
-        note = "No bound for unlimited memory is computed under this criterion."
+        note = "The bound for any memory needs a discount, or a short horizon on a small problem."
         return [Listing((), rows, [note])]
     rows.append(("bound for any memory", value_text(found.bound)))
     rows.append(("gap", f"at most {gap_text(best.value, found.bound)}"))
@@ -160,8 +158,7 @@ def _consistency_blocks(
         )
     except FinimemError as error:  # The rest of the page is still worth having.
         return [_RESTART, f"The test could not be made: {error}"]
-    weighing = [_UNDISCOUNTED] * isinstance(best.criterion, Discounted)
-    return [_RESTART, *blocks(verdict), *weighing]
+    return [_RESTART, *blocks(verdict)]
 
 
 def _command(

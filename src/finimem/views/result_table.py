@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
+from decimal import ROUND_UP, Context
 
 from rich.console import Group
 
@@ -38,7 +40,7 @@ def result_facts(result: Result) -> Listing:
         (value_name(result), value_text(result.value)),
         ("criterion", str(result.criterion)),
         ("memory", f"{result.memory}, {size}, {kind}"),
-        ("status", f"{_STATUS[result.status]}; {effort}{result.seconds:.2f} s"),
+        ("status", f"{_status_text(result)}; {effort}{result.seconds:.2f} s"),
     ]
     if result.bound is not None:
         rows.append(("bound", f"{value_text(result.bound)} with any amount of memory"))
@@ -50,6 +52,16 @@ def result_facts(result: Result) -> Listing:
     if result.mixing_time is not None:
         rows.append(("mixing time", f"about {result.mixing_time:.3g} steps"))
     return Listing((), rows)
+
+
+def _status_text(result: Result) -> str:
+    """Without a tighter bound for the class, a proof can only be the bound for any memory."""
+    rests_on_bound = result.class_bound in (None, result.bound)
+    if result.status == "optimal" and result.gap is not None and rests_on_bound:
+        rounded = Context(prec=2, rounding=ROUND_UP).create_decimal(result.gap)
+        margin = f" by more than {float(rounded):g}" * (result.gap > 0)
+        return f"optimal (proved): no amount of memory does better{margin}"
+    return _STATUS[result.status]
 
 
 def value_name(result: Result) -> str:
@@ -71,12 +83,14 @@ def result_rule(result: Result) -> list[Listing]:
     }
     acting = {place: row for place, row in choices.items() if place not in forgetting}
     shares: Mapping[str, float] = {}
+    notes = []
     # If states were merged or renamed, their shares are no longer those of the places.
     if acting.keys() <= set(result.controller.states):
-        shares = Visits(result.problem, result.controller, result.criterion).shares
-    if all(map(is_mealy_place, acting)) and "start" in acting:
-        return [_mealy_listing(acting, shares)]
-    return [_acting_listing(acting, shares), *_forgetting_listings(forgetting)]
+        visits = Visits(result.problem, result.controller, result.criterion)
+        shares, notes = visits.shares, [visits.note]
+    is_mealy = all(map(is_mealy_place, acting)) and "start" in acting
+    listing = (_mealy_listing if is_mealy else _acting_listing)(acting, shares)
+    return [replace(listing, notes=[*notes, *listing.notes]), *_forgetting_listings(forgetting)]
 
 
 def _most_visited(

@@ -64,6 +64,7 @@ class Visits:
 
     Attributes:
         shares: For each memory state that can occur, its part of the steps before the end.
+        note: Names the criterion, for whatever shows the shares.
     """
 
     def __init__(self, problem: Problem, rule: Controller, criterion: Criterion | None) -> None:
@@ -72,6 +73,7 @@ class Visits:
 
         self._chain = chain = joint_chain(problem, rule)
         criterion = criterion or problem.criterion or Average()
+        self.note = f"Shares of the steps are for the criterion: {criterion}."
         live = ~problem.is_terminal[chain.state]
         if isinstance(criterion, Average):
             lasting, passing = (part * live for part in limit_occupancy(chain))
@@ -121,7 +123,7 @@ def moore_graph(rule: Controller, visits: Visits | None) -> RuleGraph:
     if first not in shown:
         shown[-1] = first
     nodes = tuple(_node(rule, state, visits) for state in sorted(shown))
-    notes = []
+    notes = [visits.note] if visits else []
     if len(shown) < len(ranked):
         notes.append(selection_note(len(shown), len(ranked), [node.share for node in nodes]))
     if len(ranked) < rule.n_states:

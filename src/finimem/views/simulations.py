@@ -20,6 +20,10 @@ def estimate_text(mean: float, stderr: float) -> str:
     return f"{mean:.{places}f} ± {stderr:.{places}f}"
 
 
+def step_name(result: Simulation) -> str:
+    return "cost" if result.costs else "payoff"
+
+
 def simulation_facts(result: Simulation, verdicts: Simulation | None = None) -> Listing:
     facts = [("mean", f"{estimate_text(result.mean, result.stderr)}  ({result.criterion})")]
     if verdicts:
@@ -41,5 +45,5 @@ def simulation_view(result: Simulation, verdicts: Simulation | None) -> list[obj
         )
         for k in np.unique(np.linspace(0, len(lasts) - 1, _CURVE_ROWS).astype(int)).tolist()
     ]
-    headings = ("steps", "payoff a step", "of the verdicts")[: 1 + len(curves)]
+    headings = ("steps", f"{step_name(result)} a step", "of the verdicts")[: 1 + len(curves)]
     return [simulation_facts(result, verdicts), "", Listing(headings, rows)]

@@ -24,7 +24,7 @@ def evaluate(
         typer.Option(
             parser=count,
             metavar="T",
-            help="Also score the one decision after T steps.  [default: the horizon]",
+            help="Score the one decision after T steps.  [default: the horizon]",
         ),
     ] = None,
     as_json: options.AsJson = False,
@@ -43,7 +43,8 @@ def evaluate(
     chosen = load_rule(rule, model, criterion, start_node=start_node)
     if after and asked is None and criterion == Average() and is_endless(chosen):
         criterion = Horizon(after)
-    detailed = after is not None or has_fixed_hypotheses(model)
+    leads_with_decision = after is not None
+    detailed = leads_with_decision or has_fixed_hypotheses(model)
     after = scoring.horizon if after is None else after
 
     def scored(verdicts: bool) -> "dict[str, Breakdown]":
@@ -60,18 +61,26 @@ def evaluate(
         show_json(fields | ({"verdicts": _fields(verdicts, after)} if verdicts else {}))
         return
     word = "cost" if model.costs else "value"
-    show(f"{word}  {value_text(value)}  ({criterion})")
 
-    def show_hypotheses(results: "dict[str, Breakdown]") -> None:
-        if detailed:
-            from finimem.views.breakdowns import breakdown_listing, score_words
+    def show_scores(subject: str, overall: float, results: "dict[str, Breakdown]") -> None:
+        headline = f"{subject}  {value_text(overall)}  ({criterion})"
+        if not detailed:
+            show(headline)
+            return
+        from finimem.views.breakdowns import breakdown_listing, score_words
 
-            show("", breakdown_listing(results, score_words(model)))
+        words = score_words(model)
+        if leads_with_decision:
+            (_, whole), (when, decision) = results.items()
+            loss = f"{words[1]} {value_text(decision.shortfall)}"
+            show(f"{subject}  {value_text(decision.value)}, {loss}  (the decision {when} steps)")
+            results = {when: decision, f"({criterion})": whole}
+        show(headline, "", breakdown_listing(results, words))
 
-    show_hypotheses(actions)
+    show_scores(word, value, actions)
     if verdicts:
-        show("", f"{word} of the verdicts  {value_text(verdicts[''].value)}")
-        show_hypotheses(verdicts)
+        show("")
+        show_scores(f"{word} of the verdicts", verdicts[""].value, verdicts)
 
 
 def _fields(results: "dict[str, Breakdown]", after: int | None) -> dict[str, object]:

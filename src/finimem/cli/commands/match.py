@@ -55,7 +55,7 @@ def match(
     for path in filter(None, (out, counting_out)):
         check_savable(path)
     block = _block(biases, count, gap, pairs, subblocks, error)
-    fields: dict[str, object] = {**vars(block), "states": 3 * len(block.errors) ** 2}
+    fields: dict[str, object] = {**vars(block), "states": block.states}
     fields |= {"subblocks": _in_full(block.subblocks), "tosses": _in_full(block.tosses)}
     counting, notes = None, []
     try:

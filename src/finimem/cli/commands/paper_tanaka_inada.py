@@ -19,15 +19,17 @@ def tanaka_inada(
 ) -> None:
     """Tanaka and Inada (1972): which of m coins matches a given coin?"""
     from finimem.cli.comparisons import show_comparisons
+    from finimem.papers.tanaka_inada import describe_block
     from finimem.papers.tanaka_inada.reproduction import comparisons
     from finimem.views.matching import count_text
 
     biases = parsed_coins(coins)
     rows = comparisons(biases, pairs, subblocks)
+    block = describe_block(biases, pairs, subblocks)
     facts = {
         "coins": ", ".join(map(str, biases)),
         "block": f"s={pairs} pairs, n={count_text(subblocks)} subblocks",
-        "tosses": count_text(2 * pairs * subblocks),
-        "automaton": f"{3 * len(biases) ** 2} states and a clock",
+        "tosses": count_text(block.tosses),
+        "automaton": f"{block.states} states and a clock",
     }
     show_comparisons(rows, facts, as_json)

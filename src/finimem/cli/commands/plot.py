@@ -100,8 +100,6 @@ def learning(
             for name, rule in loaded.items()
         }
         plot_learning_curves(simulations, ax=ax)
-        if model.costs:
-            ax.set_ylabel("cost per step")
 
 
 @plot_app.command()

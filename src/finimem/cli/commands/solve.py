@@ -35,7 +35,10 @@ def solve(
         typer.Option(help="With `any`: the share of the value to trade for size.  [default: 1e-4]"),
     ] = None,
     bound: Annotated[
-        bool, typer.Option(help="Bound what unlimited memory could achieve, if discounted.")
+        bool,
+        typer.Option(
+            help="Bound what any memory could achieve, with a discount or a short horizon."
+        ),
     ] = True,
     *,
     search: options.Search,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from finimem.errors import InputError, located
-from finimem.formats.files import PathLike, read_bytes, reported
+from finimem.formats.files import PathLike, expecting, read_bytes, reported
 from finimem.formats.pomdp.entries import Entries
 from finimem.formats.pomdp.header import Axis, Header, read_header
 from finimem.formats.pomdp.notes import Notes, read_notes
@@ -33,8 +33,8 @@ def read_pomdp(path: PathLike) -> Problem:
     Rows that sum to within 1e-5 of 1 are rescaled. A file without `observations:` is an MDP, in
     which each step shows the new state. A discount of 1, or none, leaves the criterion open.
     """
-    name = re.sub(r"(?i)(?<=.)(\.(po)?mdp)?(\.gz)?$", "", Path(path).name)
-    with reported(path, "read"):
+    with expecting("problem", path), reported(path, "read"):
+        name = re.sub(r"(?i)(?<=.)(\.(po)?mdp)?(\.gz)?$", "", Path(path).name)
         return _Reader(read_bytes(path), str(path)).problem(name)
 
 

@@ -132,9 +132,10 @@ def checked_coins(coins: ArrayLike) -> Floats:
 
 
 def checked_subblocks(subblocks: int) -> int:
-    if require_count(subblocks, "subblocks").bit_length() > 100_000:
+    subblocks = require_count(subblocks, "subblocks")
+    if subblocks.bit_length() > 100_000:
         raise InputError("subblocks is past the limit of 2^100000")
-    return int(subblocks)
+    return subblocks
 
 
 def block_law(coins: ArrayLike, given: float, pairs: int, subblocks: int) -> Floats:

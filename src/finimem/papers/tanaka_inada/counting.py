@@ -19,7 +19,7 @@ from finimem.model.arrays import Bools, Floats
 from finimem.model.controller import Controller
 from finimem.papers.tanaka_inada.blocks import checked_coins
 from finimem.papers.tanaka_inada.formulas import discordance
-from finimem.papers.tanaka_inada.planning import check_gap, check_target
+from finimem.papers.tanaka_inada.planning import check_target, checked_count
 
 _GRID = 201
 _MOST_WORK = 2e8
@@ -167,7 +167,7 @@ def plan_counting(coins: ArrayLike, error: float) -> CountingPlan:
 
 def plan_counting_for_gap(count: int, gap: float, error: float) -> CountingPlan:
     """The same for unknown coins. The figures are for every wrong coin being just `gap` away."""
-    check_gap(count, gap)
+    count = checked_count(count, gap)
     depth, given = _size_for(count, gap, error)
     counter = _Counter(given[:, None] + gap * (np.arange(count) < count - 1), given, gap, depth)
     return _plan(counter, gap, error, np.full(count, counter.errors(counter.limit()).max()))
@@ -183,9 +183,8 @@ def _plan(counter: _Counter, gap: float, target: float, errors: Floats) -> Count
 def counting_errors(coins: ArrayLike, gap: float, depth: int, pairs: int) -> Floats:
     """The exact error of the counting rule by [t, match], after t = 0 to `pairs` pairs."""
     biases = checked_coins(coins)
-    states = len(biases) * (2 * require_count(depth, "depth") - 1)
-    require_within(states, MOST_STATES, "states")
-    require_within(require_count(pairs, "pairs", least=0), _MOST_PAIRS, "pairs")
+    depth, pairs = require_count(depth, "depth"), require_count(pairs, "pairs", 0, _MOST_PAIRS)
+    require_within(len(biases) * (2 * depth - 1), MOST_STATES, "states")
     counter = _Counter(np.tile(biases, (len(biases), 1)), biases, gap, depth)
     laws = islice(counter.laws(), pairs + 1)
     return np.array([counter.errors(law) for law in laws])

@@ -5,14 +5,13 @@ from numpy.typing import ArrayLike
 
 from finimem.catalogue.coins import checked_biases
 from finimem.errors import InputError
-from finimem.limits import require_count, require_in, require_within
+from finimem.limits import require_count, require_in
 from finimem.model.arrays import Floats
 from finimem.model.families import MOST_PAIRS
 
 
 def checked_pairs(pairs: int) -> int:
-    require_within(require_count(pairs, "pairs"), MOST_PAIRS, "pairs")
-    return int(pairs)
+    return require_count(pairs, "pairs", most=MOST_PAIRS)
 
 
 def checked_case(coins: ArrayLike, given: float) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem.errors import InputError
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count
 from finimem.model.arrays import Floats, Ints
 from finimem.papers.tanaka_inada.blocks import checked_subblocks
 from finimem.papers.tanaka_inada.formulas import checked_case, checked_pairs, log_rejection
@@ -39,7 +39,7 @@ def simulate_blocks(
     """
     rates = log_rejection(checked_case(coins, given), given, checked_pairs(pairs))
     log_length = math.log(checked_subblocks(subblocks))
-    require_within(require_count(runs, "runs"), MOST_RUNS, "runs")
+    runs = require_count(runs, "runs", most=MOST_RUNS)
     expected = _expected_changes(rates, log_length)
     if expected * runs > MOST_CHANGES:
         raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem.errors import InputError
-from finimem.limits import require_count, require_in, require_within
+from finimem.limits import require_count, require_in
 from finimem.model.arrays import Bools, Floats
 from finimem.model.families import MOST_PAIRS
 from finimem.papers.tanaka_inada.blocks import (
@@ -44,6 +44,11 @@ class Plan:
     def tosses(self) -> int:
         return 2 * self.pairs * self.subblocks
 
+    @property
+    def states(self) -> int:
+        """A favourite, one of three kinds of run, and a verdict. The clock is not counted."""
+        return 3 * len(self.errors) ** 2
+
 
 @dataclass(frozen=True, eq=False)
 class _Cases:
@@ -68,6 +73,7 @@ class _Cases:
 
 def describe_block(coins: ArrayLike, pairs: int, subblocks: int) -> Plan:
     """A block of a given size, with its exact errors."""
+    pairs, subblocks = checked_pairs(pairs), checked_subblocks(subblocks)
     return Plan(pairs, subblocks, tuple(block_errors(coins, pairs, subblocks).tolist()))
 
 
@@ -80,8 +86,10 @@ def plan(coins: ArrayLike, error: float) -> Plan:
 
 def describe_block_for_gap(count: int, gap: float, pairs: int, subblocks: int) -> Plan:
     """A block of a given size, with its worst errors over coins that differ by at least `gap`."""
-    cases = _hardest(count, gap, checked_pairs(pairs))
-    errors = errors_after(cases.rates(pairs), cases.wrong, checked_subblocks(subblocks))
+    pairs, subblocks = checked_pairs(pairs), checked_subblocks(subblocks)
+    count = checked_count(count, gap)
+    cases = _hardest(count, gap, pairs)
+    errors = errors_after(cases.rates(pairs), cases.wrong, subblocks)
     moved = cases.wrong[:, 0]
     worst = (errors[~moved].max(), *[errors[moved].max()] * (count - 1))
     return Plan(pairs, subblocks, tuple(map(float, worst)))
@@ -94,15 +102,18 @@ def plan_for_gap(count: int, gap: float, error: float) -> Plan:
     can, its bias runs over a grid, and the block starts with the wrong coin that is hardest to
     reject or with the match itself.
     """
+    count = checked_count(count, gap)
     size = _cheapest(lambda pairs: _hardest(count, gap, pairs), error)
     return describe_block_for_gap(count, gap, *size)
 
 
-def check_gap(count: int, gap: float) -> None:
-    require_within(require_count(count, "count", least=2), MOST_COINS, "count")
+def checked_count(count: int, gap: float) -> int:
+    """A number of coins, if there is room for so many at this gap."""
+    count = require_count(count, "count", least=2, most=MOST_COINS)
     require_in("gap", gap, 0, 1, "(]")
     if gap * (count - 1) > 1 + 1e-9:
         raise InputError(f"{count} biases from 0 to 1 cannot all differ by {gap}")
+    return count
 
 
 def check_target(error: float) -> None:
@@ -110,7 +121,6 @@ def check_target(error: float) -> None:
 
 
 def _hardest(count: int, gap: float, pairs: int) -> _Cases:
-    check_gap(count, gap)
     # Swapping heads and tails changes nothing, so half the range will do.
     lattice = np.arange(0, min(0.5 + gap, count * gap), gap)[:count].clip(max=1)
     fine = _crowded(count, gap, pairs, np.union1d(np.linspace(0, 0.5, _FINE_GRID), lattice))

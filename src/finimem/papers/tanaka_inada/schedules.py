@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from finimem.limits import require_count, require_within
+from finimem.limits import require_count
 from finimem.model.arrays import Floats
 from finimem.model.families import MOST_PAIRS, GrowingBlocks
 from finimem.papers.tanaka_inada.blocks import block_errors, checked_coins
@@ -26,8 +26,8 @@ def any_block_wrong(
 
     `schedule` gives the pairs and the subblocks of each block, counted from 1.
     """
-    blocks = range(require_count(first, "first"), require_count(last, "last", first) + 1)
-    require_within(last, MOST_PAIRS, "last")
+    first = require_count(first, "first")
+    blocks = range(first, require_count(last, "last", first, MOST_PAIRS) + 1)
     with np.errstate(divide="ignore"):
         all_right = sum(np.log1p(-block_errors(coins, *schedule(block))) for block in blocks)
     return np.abs(np.expm1(all_right), dtype=np.float64)
@@ -41,7 +41,7 @@ def tail_bound(coins: ArrayLike, first: int, schedule: GrowingBlocks = DEFAULT_S
     terms fall at least geometrically once n λˢ grows. If it never does, the bound is 1.
     """
     biases = checked_coins(coins)
-    require_within(require_count(first, "first"), MOST_PAIRS, "first")
+    first = require_count(first, "first", most=MOST_PAIRS)
     pairs, others = schedule.first + first - 1, len(biases) - 1
     bounds = np.zeros(len(biases))
     for coin, given in enumerate(biases):

@@ -1,22 +1,21 @@
 """The points of a sweep: each problem, with each rule or class, at each setting of parameters."""
 
 import hashlib
+import inspect
 import math
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from decimal import Decimal
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from itertools import product
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from finimem import limits
-from finimem.catalogue.registry import Kind, entries, parse_scalar, parse_spec, spec_text
+from finimem.catalogue.registry import Kind, entries, parse_spec, spec_text
 from finimem.errors import InputError, unknown_name
 from finimem.formats.files import exists, read_bytes, suffix_of
 from finimem.formats.memory_file import load_memory
@@ -25,19 +24,18 @@ from finimem.model.clocked import Rule
 from finimem.model.criterion import Average, Criterion, Discounted, Horizon
 from finimem.model.memory import Memory
 from finimem.model.problem import Problem
+from finimem.studies.sweeps.values import MOST_POINTS, Setting, axis_values
 
 Cell = str | float | bool | None
 Row = dict[str, Cell]
-Setting = str | float
+ProblemSource = Problem | Source | Callable[..., Problem]
 
-MOST_POINTS = 1_000_000
 _CRITERION_PARAMETERS = ("discount", "horizon")
-_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*"
 
 
 @dataclass(frozen=True)
 class Point:
-    """All that a worker needs. Catalogue entries are still text; files have been read."""
+    """All that a worker needs. Catalogue entries are still text; all else has been built."""
 
     number: int
     problem: Problem | str
@@ -48,7 +46,7 @@ class Point:
 
 @dataclass(frozen=True)
 class _Input:
-    """A problem or a rule as it was given: an object, a file, or an entry with some settings."""
+    """A problem or a rule as it was given: an object, a file, a function or an entry."""
 
     label: str
     given: Any
@@ -66,7 +64,8 @@ class _Axis:
     owner: Kind | None
     """Whose parameter it is. None for the criterion's, which an entry of that name shares."""
     name: str
-    values: tuple[Setting, ...]
+    values: Mapping[Setting, Any]
+    """Each as its cell shows it, and as a function is given it."""
 
 
 class Grid:
@@ -74,14 +73,19 @@ class Grid:
 
     def __init__(
         self,
-        problems: Sequence[Problem | Source],
+        problems: Sequence[ProblemSource],
         rules: Sequence[Rule | Source],
         memories: Sequence[Memory | Source],
         vary: Mapping[str, str | Iterable[Any]],
         criterion: Criterion | None,
     ) -> None:
         self._criterion = criterion
-        self._problems = [_input("problem", given, i) for i, given in enumerate(problems)]
+        self._problems = _told_apart(
+            [
+                _function(given, list(vary)) if callable(given) else _input("problem", given, i)
+                for i, given in enumerate(problems)
+            ]
+        )
         self._rules = [_input("rule", given, i) for i, given in enumerate(rules)]
         self._memories = [(str(given), load_memory(given)) for given in memories]
         self._axes = [self._axis(column, values) for column, values in vary.items()]
@@ -98,16 +102,23 @@ class Grid:
 
     def fingerprint(self, settings: object) -> str:
         """A digest of all that decides the rows, down to the contents of files."""
-        inputs = [
-            (item.label, read_bytes(item.given) if _is_file(item) else item.given)
-            for item in (*self._problems, *self._rules)
-        ]
-        digest = hashlib.sha256()
-        for piece in _pieces((settings, inputs, self._memories, self._axes, self._criterion)):
-            digest.update(len(piece).to_bytes(8) + piece)
-        return digest.hexdigest()
+        inputs = [(item.label, self._contents(item)) for item in (*self._problems, *self._rules)]
+        axes = [(axis.column, axis.owner, list(axis.values)) for axis in self._axes]
+        return _digest((settings, inputs, self._memories, axes, self._criterion))
 
-    def points(self, done: Mapping[int, object]) -> Iterator[tuple[int, Row, Point | InputError]]:
+    def _contents(self, item: _Input) -> object:
+        """A function is known by what it builds, since its code may read anything."""
+        if not callable(item.given):
+            return read_bytes(item.given) if _is_file(item) else item.given
+        axes, digests = [axis for axis in self._axes if _sets(axis, item)], []
+        for values in product(*(axis.values for axis in axes)):
+            try:
+                digests.append(_digest(_built(item, list(zip(axes, values, strict=True)))))
+            except Exception:  # The point's own row says why.
+                digests.append("")
+        return digests
+
+    def points(self, done: Mapping[int, object]) -> Iterator[tuple[int, Row, Point | Exception]]:
         """Each point that is not done: its number, its label, and itself or why there is none."""
         number, files = -1, _Files()
         for problem, rule, memory, axes in self._blocks():
@@ -124,9 +135,10 @@ class Grid:
                     criterion = self._criterion_at(chosen)
                     model = files.problem(problem, chosen)
                     own = files.rule(rule, chosen, model, criterion) if rule else None
-                    yield number, label, Point(number, model, own, memory and memory[1], criterion)
-                except InputError as error:
+                except Exception as error:  # A user's function may raise anything.
                     yield number, label, error
+                else:
+                    yield number, label, Point(number, model, own, memory and memory[1], criterion)
 
     def _blocks(
         self,
@@ -179,7 +191,7 @@ class Grid:
 
 
 class _Files:
-    """Reads files here, each once, so that workers need not share this machine's folders."""
+    """Reads files, each once, and calls functions here, so that workers need have neither."""
 
     def __init__(self) -> None:
         self._last_problem: tuple[_Input, Problem] | None = None
@@ -187,8 +199,9 @@ class _Files:
 
     def problem(self, item: _Input, chosen: list[tuple[_Axis, Setting]]) -> Problem | str:
         if item.entry:
-            own = {a.name: v for a, v in chosen if a.owner != "rule" and a.name in item.parameters}
-            return item.spec(own)
+            return item.spec({axis.name: value for axis, value in chosen if _sets(axis, item)})
+        if callable(item.given):
+            return _built(item, chosen)
         if self._last_problem is None or self._last_problem[0] is not item:
             self._last_problem = item, load_problem(item.given) if _is_file(item) else item.given
         return self._last_problem[1]
@@ -210,51 +223,15 @@ class _Files:
         return self._saved_rule(item.given)
 
 
-def axis_values(given: str | Iterable[Any], place: str) -> tuple[Setting, ...]:
-    """A parameter's values, from a collection, or text such as "0.1,0.5" or "LOW:HIGH:COUNT"."""
-    if isinstance(given, str):
-        given = _evenly_spaced(given, place) if ":" in given else given.split(",")
-    if not isinstance(given, Iterable):
-        raise InputError(f"{place}: expected several values, not {given!r}")
-    values = tuple(_setting(value, place) for value in given)
-    if not values:
-        raise InputError(f"{place}: there are no values")
-    if len(set(values)) < len(values):
-        raise InputError(f"{place}: a value is repeated; write decimals with a point")
-    return values
+def _sets(axis: _Axis, problem: _Input) -> bool:
+    return axis.owner != "rule" and axis.name in problem.parameters
 
 
-def _evenly_spaced(text: str, place: str) -> list[float]:
-    found = re.fullmatch(rf"{_NUMBER}:{_NUMBER}:\s*(\d{{1,18}})\s*", text)
-    if not found or int(found[3]) < 2:
-        raise InputError(
-            f"{place}: {text!r} is not LOW:HIGH:COUNT, with a count of at least 2, as in 0:1:11"
-        )
-    # Decimal arithmetic gives 0.3 and not 0.30000000000000004.
-    low, high, count = Decimal(found[1]), Decimal(found[2]), int(found[3])
-    limits.require_within(count, MOST_POINTS, f"{place}: values")
-    return [float(low + (high - low) * i / (count - 1)) for i in range(count)]
-
-
-def _setting(value: Any, place: str) -> Setting:
-    if isinstance(value, str):
-        if not value.strip() or "," in value:
-            raise InputError(f"{place}: {value!r} is not a value")
-        value = parse_scalar(value.strip())
-    if isinstance(value, str):
-        if re.fullmatch(r"[+-]?(nan|inf|infinity)", value, re.IGNORECASE):
-            raise InputError(f"{place}: {value} is not a finite number")
-        return value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Iterable):
-        return "/".join(str(_setting(item, place)) for item in value)
-    if isinstance(value, Integral):
-        return int(value)
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{place}: {value!r} is not a finite number")
-    real = float(value)
-    return int(real) if real.is_integer() and abs(real) < 2**53 else real
+def _built(item: _Input, chosen: list[tuple[_Axis, Setting]]) -> Problem:
+    problem = item.given(**{a.name: a.values[value] for a, value in chosen if _sets(a, item)})
+    if not isinstance(problem, Problem):
+        raise InputError(f"{item.label} must return a Problem, not a {type(problem).__name__}")
+    return problem
 
 
 def _input(kind: Kind, given: Any, position: int) -> _Input:
@@ -274,8 +251,41 @@ def _input(kind: Kind, given: Any, position: int) -> _Input:
     return _Input(str(given), given, name, parameters)
 
 
+def _function(build: Callable[..., Problem], varied: list[str]) -> _Input:
+    """A function that takes `**keywords` has every varied parameter that is no one else's."""
+    label = getattr(getattr(build, "func", build), "__name__", "problem")
+    declared = inspect.signature(build).parameters.values()
+    offered = [column.removeprefix("problem.") for column in varied]
+    names = [p.name for p in declared if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    for p in declared:
+        if p.kind is p.VAR_KEYWORD:
+            own = (
+                c for c in varied if c not in _CRITERION_PARAMETERS and not c.startswith("rule.")
+            )
+            names += [column.removeprefix("problem.") for column in own]
+        elif p.default is p.empty and p.kind is not p.VAR_POSITIONAL and p.name not in offered:
+            raise InputError(f"{label} needs {p.name}; give it values in vary, or a default")
+    return _Input(label, build, parameters=tuple(names))
+
+
+def _told_apart(items: list[_Input]) -> list[_Input]:
+    """Those that share a label get their position as well."""
+    uses = Counter(item.label for item in items)
+    return [
+        replace(item, label=f"{item.label} {position}") if uses[item.label] > 1 else item
+        for position, item in enumerate(items)
+    ]
+
+
 def _is_file(item: _Input) -> bool:
     return isinstance(item.given, Path)
+
+
+def _digest(value: object) -> str:
+    digest = hashlib.sha256()
+    for piece in _pieces(value):
+        digest.update(len(piece).to_bytes(8) + piece)
+    return digest.hexdigest()
 
 
 def _pieces(value: object) -> Iterator[bytes]:

@@ -46,7 +46,7 @@ class _Search:
     effort: float = 1.0
 
     def __post_init__(self) -> None:
-        require_count(self.seed, "seed", least=0)
+        object.__setattr__(self, "seed", require_count(self.seed, "seed", least=0))
         require_in("effort", self.effort, 0, math.inf, "()")
         if self.time_limit is not None:
             require_in("the time limit", self.time_limit, 0, math.inf, "()")

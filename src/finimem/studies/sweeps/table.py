@@ -157,8 +157,11 @@ class SweepTable:
         first = file.readline(2**20)
         if not first:
             return []
-        remedy = "choose another file, or replace it with --overwrite"
-        foreign = InputError(f"{self._path} exists and is not as a sweep writes it; {remedy}")
+        remedy = "choose another file, or replace it with --overwrite (in Python, overwrite=True)"
+        foreign = InputError(
+            f"{self._path} exists and is not as a sweep writes it: UTF-8 with commas, and columns "
+            f"from point to check; {remedy}"
+        )
         try:
             header = next(csv.reader([first.decode("utf-8-sig")]), [])
             if header[:2] != ["point", "problem"] or header[-1] != "check":
@@ -169,10 +172,13 @@ class SweepTable:
                 written = dict(zip(header[:-1], cells, strict=False))
                 if len(cells) == len(header) and cells[-1] == self._check(written):
                     rows.append({_unguarded(k): _read(k, v) for k, v in written.items()})
-                elif any(cells) and (line.endswith(b"\n") or _looks_whole(cells, header)):
+                elif "".join(cells).strip() and (
+                    line.endswith(b"\n") or _looks_whole(cells, header)
+                ):
                     raise InputError(
-                        f"{self._path}, line {number}: this row was edited, or is from a sweep "
-                        f"with other settings or files; {remedy}"
+                        f"{self._path}, line {number}: this row was edited, as saving from a "
+                        "spreadsheet does by rounding, or is from a sweep with other settings, "
+                        f"files or models; {remedy}"
                     )
         except (UnicodeDecodeError, csv.Error):
             raise foreign from None
