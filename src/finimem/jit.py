@@ -5,6 +5,7 @@ import hashlib
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -12,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -59,6 +61,13 @@ def inlined(function: Function) -> Function:
     one that is used once compiles faster this way.
     """
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def will_be_compiled_and_cached(function: Any) -> bool:
+    """Whether a kernel's first call has yet to compile it, and will then store it."""
+    if function.signatures or not (folder := function.stats.cache_path):
+        return False
+    return not any(Path(folder).glob(f"*.{function.__qualname__}-*.nbi"))
 
 
 @cache
@@ -120,6 +129,11 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 _STOPWATCH = _Stopwatch()
 event.register("numba:compiler_lock", _STOPWATCH)
+
+
+def clock_stopped() -> AbstractContextManager[None]:
+    """Time spent in this block counts as compiling."""
+    return cast(AbstractContextManager[None], global_compiler_lock)
 
 
 def working_clock() -> float:

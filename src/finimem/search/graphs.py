@@ -6,6 +6,8 @@ import numpy as np
 
 from finimem.model.criterion import Discounted, Horizon
 from finimem.model.hidden_clock import discounted_equivalent
+from finimem.model.problem import Problem
+from finimem.search import precompiling
 from finimem.search.beliefs.graph_search import GraphSearch
 from finimem.search.found import slack
 from finimem.search.request import Request
@@ -41,16 +43,19 @@ class Graphs:
         discount = 1 - max(leak_of(criterion), _SURROGATE_LEAK)
         if isinstance(criterion, Discounted):
             discount = criterion.discount
-        return GraphSearch(request.problem, discount, faithful, request.budget, request.seed)
+        return self._search(request.problem, discount, faithful)
 
     @cached_property
     def faithful(self) -> GraphSearch:
         """Graphs for the criterion itself, if `can_bound`. Over a horizon, nodes tell the time."""
-        request = self._request
-        if not isinstance(request.criterion, Horizon):
+        problem, criterion = self._request.problem, self._request.criterion
+        if not isinstance(criterion, Horizon):
             return self.stationary
-        timed, discount = discounted_equivalent(request.problem, request.criterion)
-        return GraphSearch(timed, discount, True, request.budget, request.seed)
+        return self._search(*discounted_equivalent(problem, criterion), faithful=True)
+
+    def _search(self, problem: Problem, discount: float, faithful: bool) -> GraphSearch:
+        precompiling.finish()
+        return GraphSearch(problem, discount, faithful, self._request.budget, self._request.seed)
 
     @property
     def bound(self) -> float | None:

@@ -15,6 +15,7 @@ from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.memory import Mealy, Memory, MemoryClass, Moore, Window
 from finimem.model.wiring import Wiring
+from finimem.search import precompiling
 from finimem.search.finishing import without_twins
 from finimem.search.found import Found, result_of, scored, scored_in
 from finimem.search.graphs import Graphs
@@ -83,6 +84,8 @@ class Planner:
             starts += counters
             known.append(scored_in(self.request, memory, search.wiring, counters[0]))
         if search and affordable > 20 and search.multistart.start_cost < _QUICK_START:
+            if self.request.workers.jobs > 1:
+                precompiling.begin()
             quick = 0.1 if budget.time_limit and isinstance(memory, Moore | Mealy) else 0.25
             search.run(budget.part(quick, end), starts)
             starts = []

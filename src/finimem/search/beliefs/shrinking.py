@@ -7,7 +7,6 @@ import numpy as np
 from finimem.model.arrays import Floats, Ints
 from finimem.search.beliefs.graph import PolicyGraph
 
-
 _ATTEMPTS = 3
 
 
