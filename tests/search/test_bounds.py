@@ -66,6 +66,37 @@ def test_the_bound_and_the_rule_enclose_the_optimum(seed):
         assert problem.sign * result.value >= low - 1e-6 * abs(low)
 
 
+def best_over_horizon(problem, horizon):
+    """The best score with full memory, by backward induction over every history."""
+    a, s = problem.n_actions, problem.n_states
+    transition = problem.transition.to_dense().reshape(a, s, s)
+    emission = problem.emission.to_dense().reshape(a, s, -1)
+    layers = [problem.start[None]]
+    for _ in range(horizon.steps):
+        later = np.einsum("bs,ast,atz->bazt", layers[-1], transition, emission)
+        layers.append(later.reshape(-1, s))
+    values = np.zeros(len(layers.pop()))
+    for beliefs in reversed(layers):
+        later = horizon.discount * values.reshape(len(beliefs), a, -1).sum(axis=2)
+        values = (problem.sign * beliefs @ problem.reward.T + later).max(axis=1)
+    return values[0]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_short_horizon_is_solved_and_bounded(seed):
+    problem, horizon = (
+        awkward_problem(seed, 0.5),
+        fm.Horizon(1 + seed % 7, (1, 0.95, 0.3)[seed // 8]),
+    )
+    best = best_over_horizon(problem, horizon)
+    result = fm.solve(problem, fm.AnyMemory(0), horizon, effort=0.05)
+    assert result.status == "optimal"
+    assert problem.sign * result.value == pytest.approx(best, rel=1e-6, abs=1e-9)
+    for effort in (1e-4, 0.05):
+        bound = fm.solve(problem, "moore:1", horizon, effort=effort, jobs=1).bound
+        assert problem.sign * bound >= best - 1e-12 * abs(best)
+
+
 @pytest.mark.parametrize("discount", [0.9, 0.999, 0.99999])
 def test_no_rule_passes_a_bound_however_early_it_stopped(discount):
     for seed in range(12):

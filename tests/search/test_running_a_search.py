@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -146,3 +148,12 @@ def test_a_failed_solve_says_why_and_leaves_the_old_file(cli, tmp_path, argument
 def test_public_models_reach_known_values(models, name, memory, floor):
     problem = fm.load_problem(models / f"{name}.pomdp")
     assert fm.solve(problem, memory, deterministic=True).value >= floor
+
+
+def test_a_long_noisy_maze_keeps_its_goal_when_shrunk(models):
+    problem = fm.load_problem(models / "fourth.pomdp")
+    assert fm.solve(problem, "moore:30", bound=False).value > 0.3
+
+
+def test_the_process_that_helps_to_compile_runs():
+    subprocess.run([sys.executable, "-m", "finimem.search.precompiling"], check=True)

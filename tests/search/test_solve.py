@@ -1,12 +1,21 @@
 """The optimiser against closed forms, exhaustive search and the papers' reference values."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from oracles import deterministic_moore_rules, discounted_value, random_problem, rational_average
+from oracles import (
+    deterministic_moore_rules,
+    discounted_value,
+    random_problem,
+    random_rows,
+    rational_average,
+)
 
 import finimem as fm
-from benchmarks.generated import corridor
+from benchmarks.generated import corridor, maze
 from finimem.search.marginals import marginals
+from finimem.search.seeds import window_choices
 
 
 def quick(problem, memory, criterion=None, **settings):
@@ -210,3 +219,70 @@ def test_bad_requests_name_the_cause(settings, message):
 def test_a_rule_that_pays_only_with_many_states_is_found():
     problem = fm.safe_risky(0.05, 0.7, 0.99)
     assert all(quick(problem, "moore:13", seed=seed).value > 0.24 for seed in range(3))
+
+
+def best_counter(biases, prior, size):
+    """The best long-run value of a counter that goes up on a head and down on a tail."""
+    best, rungs = 0, np.arange(size)
+    for up, down in product(range(1, size), (1, 2, 3)):
+        laws = []
+        for bias in biases:
+            chain = np.zeros((size, size))
+            chain[rungs, np.minimum(rungs + up, size - 1)] += bias
+            chain[rungs, np.maximum(rungs - down, 0)] += 1 - bias
+            laws.append(np.linalg.matrix_power(chain, 2**20)[0])
+        best = max(best, np.maximum(prior * laws[0], (1 - prior) * laws[1]).sum())
+    return best
+
+
+@pytest.mark.parametrize(
+    ("biases", "prior", "size"),
+    [((0.9, 0.5), 0.5, 16), ((0.6, 0.4), 0.5, 32), ((0.02, 0.1), 0.9, 16), ((0.3, 0.55), 0.7, 12)],
+)
+def test_deterministic_tests_are_as_good_as_any_plain_counter(biases, prior, size):
+    result = quick(fm.coin_test(biases, prior), fm.Moore(size), deterministic=True, effort=0.2)
+    assert result.deterministic
+    assert result.value >= best_counter(biases, prior, size) - 1e-9
+
+
+@pytest.mark.parametrize("memory", ["window:2", "window:2,forget=null", "window:1,forget=any"])
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_a_window_too_large_to_search_is_as_good_as_one_period(memory, deterministic):
+    problem = maze(4)
+    short = quick(problem, "window:1", deterministic=deterministic, effort=0.05)
+    result = quick(problem, memory, deterministic=deterministic, effort=0.05)
+    assert result.value >= 0.95 * short.value
+    assert result.deterministic or not deterministic
+
+
+@pytest.mark.parametrize("forget", [None, "null", "any"])
+def test_a_shorter_window_keeps_its_value_in_a_longer_one(forget):
+    rng = np.random.default_rng(3)
+    for density in (0.1, 0.6):
+        problem = random_problem(rng, states=4, density=density)
+        short, long = fm.Window(1).wiring(problem), fm.Window(3, forget).wiring(problem)
+        choices = rng.dirichlet((1, 1), short.n_places).ravel()
+        lifted = long.controller(window_choices(long, short, choices))
+        expected = discounted_value(problem, short.controller(choices), 0.9)
+        assert fm.evaluate(problem, lifted).value == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_fully_observed_problem_is_solved_at_once():
+    rng, size = np.random.default_rng(0), 300
+    transition, reward = random_rows(rng, (3, size, size), 0.01), rng.random((3, size))
+    problem = fm.problem_from_arrays(transition, [np.eye(size)] * 3, reward, discount=0.9)
+    values = np.zeros(size)
+    for _ in range(400):
+        values = (reward + 0.9 * transition @ values).max(axis=0)
+    best = (reward + 0.9 * transition @ values).mean(axis=1).max()
+    result = fm.solve(problem, fm.AnyMemory(0), effort=0.05)
+    assert result.value == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.parametrize("discount", [0.9999999, 1 - 1e-12])
+def test_graphs_survive_discounts_that_iteration_cannot_reach(discount):
+    for seed in range(10):
+        problem = random_problem(np.random.default_rng(seed), 4, density=0.2, discount=discount)
+        blind = max(fm.evaluate(problem, r).value for r in deterministic_moore_rules(problem, 1))
+        result = fm.solve(problem, "moore:3", effort=0.03, jobs=1)
+        assert blind - 1e-9 * abs(blind) <= result.value <= result.bound

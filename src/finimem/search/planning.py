@@ -167,8 +167,9 @@ class Planner:
             try:
                 if search:
                     starts.append(search.wiring.choices_of(seed))
-                    if isinstance(memory, Mealy) and (seed.is_deterministic or not deterministic):
-                        known.append(scored_in(self.request, memory, search.wiring, starts[-1]))
+                    if isinstance(memory, Mealy):
+                        own = rounded(search.wiring, starts[-1]) if deterministic else starts[-1]
+                        known.append(scored_in(self.request, memory, search.wiring, own))
                     continue
             except InputError:
                 if not isinstance(memory, Moore | Mealy):

@@ -17,6 +17,8 @@ from finimem.search.seeds import as_automaton, as_controller
 
 _MOST_REACTIONS = 200
 """Observations up to which a rule that reacts to the latest one stands in for a slow graph."""
+_MOST_PATIENT = 0.9999
+"""Past this discount, a graph's iterations may not converge."""
 _IDLE_SIZES = 3
 """Sizes in a row that gain nothing, after which larger ones are not tried."""
 
@@ -29,12 +31,12 @@ def solve_any(
     seeds: Sequence[Controller],
 ) -> Result:
     request, problem, budget = planner.request, planner.request.problem, planner.request.budget
-    graphs = planner.graphs
+    graphs, criterion = planner.graphs, request.criterion
     if prove and not graphs.wants_bound:
         raise InputError(
             "a proof for any memory is the bound, which needs a discount below 1 or a short horizon"
         )
-    if isinstance(request.criterion, Average) and budget.time_limit is None:
+    if isinstance(criterion, Average) and budget.time_limit is None:
         raise InputError("on average more memory nearly always helps, so any needs a time limit")
     budget.allowance = request.effort * GRAPH_WORK
     known = [scored(request, seed) for seed in seeds if seed.is_deterministic or not deterministic]
@@ -49,14 +51,14 @@ def solve_any(
     if graphs.stationary.is_sluggish and problem.n_observations <= _MOST_REACTIONS:
         reactive = planner.one_state(Mealy, deterministic, budget.part(0.3))
         known.append(scored(request, renumbered(problem, reactive.rule)))
+    graphs_suffice = isinstance(criterion, Discounted) and criterion.discount <= _MOST_PATIENT
     if graphs.can_bound:
-        end = 0.5 if graphs.is_timed else 0.96
+        end = 0.96 if graphs_suffice else 0.5
         known.append(from_graph(graphs.faithful, end, persistent=True))
         graphs.ensure_bound(end)
-    if not isinstance(request.criterion, Discounted) and not (
-        graphs.is_timed and graphs.faithful.is_closed
-    ):
-        known.append(from_graph(graphs.stationary, budget.part(0.3), persistent=False))
+    if not (graphs_suffice or (graphs.can_bound and graphs.faithful.is_closed)):
+        if not isinstance(criterion, Discounted):
+            known.append(from_graph(graphs.stationary, budget.part(0.3), persistent=False))
         known += _ever_larger(planner, memory.tolerance, deterministic)
 
     top = max(found.score for found in known)
@@ -66,7 +68,7 @@ def solve_any(
 
 
 def _ever_larger(planner: Planner, tolerance: float, deterministic: bool) -> list[Found]:
-    """Graphs are made for a discount, so other criteria also search one size after another."""
+    """One size after another, for criteria that graphs do not suit."""
     budget = planner.request.budget
     found: list[Found] = []
     for turn in count():

@@ -107,7 +107,9 @@ def _without(
         graph.reweigh()
     else:
         graph.reroot(staying)
-    expected = np.maximum(found.losses, 0) + 1e-9 * graph.scale * found.flows * ~stays[targets]
+    expected = (
+        found.losses.clip(0, graph.scale) + 1e-9 * graph.scale * found.flows * ~stays[targets]
+    )
     total = expected.sum(axis=1, keepdims=True)
     excess = np.maximum(-graph.unrealised[staying, None] - total, 0)
     blame = excess * (expected / np.where(total > 0, total, 1))

@@ -57,6 +57,8 @@ def stages_for(criterion: Criterion, landscape: Landscape) -> Stages:
     if isinstance(criterion, Discounted):
         own = Objective(criterion.discount, leak, 0)
         return Stages((*easier, own), own)
+    if criterion.discount**criterion.steps < 1e-18:  # The end is too far off to matter.
+        return stages_for(Discounted(criterion.discount), landscape)
     work = float(criterion.steps) * landscape.layout.sweep_cost
     if work > _MOST_HORIZON_WORK or criterion.steps * landscape.size > _MOST_HORIZON_VALUES:
         nearest = leaking(max(leak, _LADDER[-1]))
