@@ -6,6 +6,7 @@ is GMRES; here old directions are overwritten in turn.
 
 import numpy as np
 
+from finimem.chains.vectors import add_scaled, dot
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats
 
@@ -13,32 +14,6 @@ from finimem.model.arrays import Floats
 def history_rows(window: int) -> int:
     """Rows of the workspace: changes of the residual, changes of g, and the latest of each."""
     return 2 * window + 2
-
-
-@subroutine
-def dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@subroutine
-def add_scaled(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
-
-
-@subroutine
-def copy(target: Floats, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
-
-
-@subroutine
-def fill(target: Floats, value: float) -> None:
-    for i in range(len(target)):
-        target[i] = value
 
 
 @subroutine

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
+from finimem.chains.acceleration import accelerate
 from finimem.chains.elimination import Factors, factorise, substitute
+from finimem.chains.vectors import add_scaled, copy, dot, fill
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Floats, Ints, Sparse
 

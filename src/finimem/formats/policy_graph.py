@@ -98,7 +98,7 @@ def write_policy_graph(controller: Controller, path: PathLike) -> None:
     if not controller.is_deterministic:
         raise InputError(
             "a .pg file cannot hold a rule that makes random choices; "
-            "solve with --deterministic, or export to another format"
+            "solve with --deterministic (in Python, deterministic=True), or use another format"
         )
     rule = controller.restricted_to(np.argsort(controller.start == 0, kind="stable"))
     successors = np.full(rule.update.height, "-", object)

@@ -107,6 +107,12 @@ class Wiring:
     def uniform_choices(self) -> Floats:
         return np.where(np.isnan(self.fixed), 1 / self.row_lengths[self.choice_row], self.fixed)
 
+    def rounded(self, choices: Floats) -> Floats:
+        """Each free row's likeliest option for certain."""
+        certain = np.zeros(len(choices))
+        certain[np.lexsort((-choices, self.choice_row))[self.row_starts[:-1]]] = 1
+        return np.where(np.isnan(self.fixed), certain, self.fixed)
+
     def options_at(self, place: int) -> Ints:
         return np.arange(self.option_starts[place], self.option_starts[place + 1])
 

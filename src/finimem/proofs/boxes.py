@@ -6,7 +6,7 @@ The limits of free rows are multiples of `GRID`, so their sums and differences a
 
 import numpy as np
 
-from finimem.chains.acceleration import copy
+from finimem.chains.vectors import copy
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.model.wiring import Wiring

@@ -56,9 +56,7 @@ class Incumbent:
         """Keep the nearest rule of the class, if it is better."""
         wiring = self.wiring
         if self._deterministic:
-            by_row = np.lexsort((-choices, wiring.choice_row))
-            choices = np.zeros(len(choices))
-            choices[by_row[wiring.row_starts[:-1]]] = 1
+            choices = wiring.rounded(choices)
         choices = np.where(np.isnan(wiring.fixed), choices, wiring.fixed)
         rule = wiring.controller(choices)
         value = evaluate(self.problem, rule, self.criterion).value * self.scale

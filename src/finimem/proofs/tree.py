@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import copy
+from finimem.chains.vectors import copy
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Floats, Ints
 from finimem.proofs.arena import AVERAGE, LONG_HORIZON, Arena

@@ -15,7 +15,7 @@ from finimem.search.dynamics import BASE, HIGH, LOW, OBSERVATION, Dynamics
 from finimem.search.rows.batches import Candidate
 from finimem.search.rows.landscape import Landscape
 from finimem.search.rows.stages import Stages
-from finimem.search.seeds import certain_choices, rounded
+from finimem.search.seeds import certain_choices
 
 _SPACINGS, _KEPT = 24, 3
 _SKEWS = (1.0, 1.2, 1 / 1.2, 1.5, 1 / 1.5)
@@ -74,7 +74,7 @@ def _counter(wiring: Wiring, dynamics: Dynamics, rungs: Floats, following: Ints)
     places = wiring.step_next[steps, dynamics.signals[:, OBSERVATION]]
     used, action = places != NOWHERE, (_beliefs(rungs) @ dynamics.reward.T).argmax(axis=1)
     places, options = np.append(state, places[used]), np.append(action, state[following][used])
-    return rounded(wiring, certain_choices(wiring, places, options))
+    return wiring.rounded(certain_choices(wiring, places, options))
 
 
 def _log_odds_after(dynamics: Dynamics, before: Floats) -> Floats:

@@ -26,7 +26,6 @@ from finimem.search.seeds import (
     as_controller,
     mealy_choices,
     moore_choices,
-    rounded,
     window_choices,
 )
 from finimem.search.within_class import ClassSearch
@@ -168,7 +167,7 @@ class Planner:
                 if search:
                     starts.append(search.wiring.choices_of(seed))
                     if isinstance(memory, Mealy):
-                        own = rounded(search.wiring, starts[-1]) if deterministic else starts[-1]
+                        own = search.wiring.rounded(starts[-1]) if deterministic else starts[-1]
                         known.append(scored_in(self.request, memory, search.wiring, own))
                     continue
             except InputError:
@@ -208,7 +207,7 @@ class Planner:
         larger = {own.size: own for own in map(graphs.best_within, sizes)}
         automata = [automaton, *(own for size, own in larger.items() if size > memory.states)]
         starts = [mealy_choices(search.wiring, own) for own in automata]
-        exact = rounded(search.wiring, starts[0])
+        exact = search.wiring.rounded(starts[0])
         return starts, [scored_in(self.request, memory, search.wiring, exact)]
 
 

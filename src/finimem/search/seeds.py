@@ -7,8 +7,8 @@ from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_graph
 from finimem.model.problem import Problem
 from finimem.model.wiring import NOWHERE, Wiring
+from finimem.search.beliefs.automata import Automaton
 from finimem.search.beliefs.folding import UNUSED
-from finimem.search.beliefs.graph import Automaton
 
 
 def as_controller(problem: Problem, automaton: Automaton) -> Controller:
@@ -107,11 +107,3 @@ def _likeliest(table: Sparse) -> Ints:
     order = np.argsort(table.weights, kind="stable")
     entry[table.rows[order]] = order
     return entry
-
-
-def rounded(wiring: Wiring, choices: Floats) -> Floats:
-    """Each free row's likeliest option for certain."""
-    order = np.lexsort((-choices, wiring.choice_row))
-    certain = np.zeros(len(choices))
-    certain[order[wiring.row_starts[:-1]]] = 1
-    return np.where(np.isnan(wiring.fixed), certain, wiring.fixed)

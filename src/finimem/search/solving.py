@@ -36,7 +36,8 @@ def solve(
         time_limit: Search for this many seconds. Without it the search does a fixed amount of
             work, and one seed gives one answer whatever `jobs` is.
         jobs: Cores to use, or batches to keep on `executor`. By default, all cores.
-        bound: Whether to bound what any amount of memory could achieve, if discounted.
+        bound: Whether to bound what any amount of memory could achieve. That needs a discount or
+            a short horizon.
         prove: Run branch and bound over the class, until it closes or time is up.
         initial: A rule to start from. If it belongs to the class, the result is no worse.
         effort: Multiplies the fixed amount of work.

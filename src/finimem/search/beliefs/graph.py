@@ -1,8 +1,7 @@
-"""A policy graph under improvement."""
+"""A policy graph, with its vectors, its occupancy and its score."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,13 +10,12 @@ from numpy.typing import NDArray
 from finimem.chains.acceleration import history_rows
 from finimem.chains.linear import strong_components
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
-from finimem.search.beliefs.folding import UNUSED, folded
-from finimem.search.beliefs.improvements import propose, survey
+from finimem.search.beliefs.backups import survey
 from finimem.search.beliefs.nodes import Accuracy, Nodes, reckon, settle, stock
 from finimem.search.beliefs.shelves import Shelves
-from finimem.search.beliefs.space import TARGET, Space
+from finimem.search.beliefs.space import Space
 from finimem.search.budget import Budget
-from finimem.search.dynamics import OBSERVATION, reward_range
+from finimem.search.dynamics import reward_range
 
 _WINDOW = 5
 _REDUCTION = 0.1
@@ -26,9 +24,7 @@ _LENIENCE, _ROUGH = 30, 0.1
 """Each may err by this many times the precision, up to that share: scores err by the product."""
 _VAGUEST_MASS = 2.0
 """With a residual of more than this many leaks, the mass may have missed a trap."""
-_ATTEMPTS = 6
-_ALWAYS_IMPROVED = 100
-_CALL_WORK = 4e4
+CALL_WORK = 4e4
 """What Python adds to each operation on a graph."""
 
 
@@ -57,18 +53,6 @@ class Setting:
     @property
     def is_late(self) -> bool:
         return self.budget.is_late(self.effort[0])
-
-
-class Automaton(NamedTuple):
-    """A deterministic Moore controller that starts in node 0, and its score."""
-
-    action: Ints
-    successor: Ints
-    score: float
-
-    @property
-    def size(self) -> int:
-        return len(self.action)
 
 
 class Survey(NamedTuple):
@@ -128,43 +112,6 @@ class PolicyGraph:
         )
         self.nodes.anchor[block[::-1]] = np.arange(count)[::-1]
 
-    @classmethod
-    def simplest(cls, setting: Setting) -> Self:
-        """Two nodes for each block and action: one repeats the action, and the other goes on as
-        the ceiling advises one who knows only the latest observation. It starts by repeating."""
-        space, n_actions = setting.space, len(setting.ceiling)
-        count = len(space.low) * n_actions
-        block, action = np.divmod(np.arange(2 * count) % count, n_actions)
-        edges = np.repeat(np.arange(len(block))[:, None], space.widest, axis=1)
-        node, column, link = _links_of(space, block, action)
-        edges[node, column] = space.links[link, TARGET] * n_actions + action[node]
-        cells = spans(
-            action * len(space.dynamics.start) + space.low[block], (space.high - space.low)[block]
-        )
-        graph = cls(setting, block, action, edges, setting.ceiling.ravel()[cells])
-        reactive = np.arange(count, 2 * count)
-        advised = graph.survey(graph.shelves(reactive), np.ones(2 * count, np.bool_), reactive)
-        graph.nodes.edges[reactive] = np.where(
-            advised.substitutes < 0, edges[reactive], advised.substitutes
-        )
-        # From below, an iteration that is cut short does not flatter a rule.
-        least = space.dynamics.reward.min(axis=1)[action] / (1 - space.discount)
-        graph.nodes.values[:] = np.repeat(least, np.diff(graph.nodes.starts))
-        graph.restart(among=np.arange(count))
-        return graph
-
-    @classmethod
-    def of(cls, setting: Setting, automaton: Automaton) -> Self:
-        """An automaton as a graph. The space must be undivided."""
-        block = np.zeros(automaton.size, np.int64)
-        edges = np.repeat(np.arange(automaton.size)[:, None], setting.space.widest, axis=1)
-        node, column, link = _links_of(setting.space, block, automaton.action)
-        following = automaton.successor[node, setting.space.links[link, OBSERVATION]]
-        edges[node, column] = np.where(following == UNUSED, node, following)
-        graph = cls(setting, block, automaton.action, edges)
-        graph.restart()
-        return graph
-
     @property
     def count(self) -> int:
         return int(self.nodes.in_use[0])
@@ -202,7 +149,7 @@ class PolicyGraph:
         solved = (self.nodes.mass if forwards else self.nodes.values)[: room.shape[1]]
         low, high = (0.0, 1.0) if forwards else self.setting.reward_limits
         np.fmin(np.fmax(solved, low / leak, out=solved), high / leak, out=solved)
-        self.setting.effort[0] += _CALL_WORK + 4 * room.shape[1] + work
+        self.setting.effort[0] += CALL_WORK + 4 * room.shape[1] + work
         return residual
 
     def _rescore(self) -> None:
@@ -231,11 +178,9 @@ class PolicyGraph:
             residual = self._settle(_LENIENCE * self.setting.precision[0], 0.0, np.zeros(len(mass)))
         else:
             residual = self._settle(_ROUGH, _REDUCTION, mass)
-        first, leak = (
-            mass[starts[self.root] : starts[self.root + 1]],
-            1 - self.setting.space.discount,
-        )
+        first = mass[starts[self.root] : starts[self.root + 1]]
         np.maximum(first, self.start, out=first)
+        leak = 1 - self.setting.space.discount
         self._mass_error = min(residual / (leak * float(np.sqrt(np.square(mass).sum()))), 1.0)
         self.weights = np.add.reduceat(mass, starts[:-1])
         self._rescore()
@@ -272,7 +217,7 @@ class PolicyGraph:
             room[space.origin] -= max(growth - 8, 0)
         shelves = Shelves.empty(space.high - space.low, room, self.setting.effort)
         stock(space, self.nodes, shelves, chosen)
-        self.setting.effort[0] += _CALL_WORK
+        self.setting.effort[0] += CALL_WORK
         return shelves
 
     def survey(self, shelves: Shelves, wanted: Bools, sources: Ints) -> Survey:
@@ -285,65 +230,6 @@ class PolicyGraph:
         """The mass along each edge of each visited node."""
         nothing = np.zeros(self.count, np.bool_)
         return self.survey(self.shelves(np.flatnonzero(nothing)), nothing, self.visited).flows
-
-    def improve(self, spares: bool) -> float:
-        """Back up every visited node at its own belief, and keep as much as raises the score.
-
-        With `spares`, edges may lead to nodes not yet visited. Returns the gain.
-        """
-        nodes, visited, before = self.nodes, self.visited, self.score
-        shelves = self.shelves(np.arange(self.count) if spares else visited)
-        if len(visited) > _ALWAYS_IMPROVED:  # Rarely visited nodes take turns.
-            chance = self.weights[visited] / self.weights[visited].mean()
-            visited = visited[self.setting.rng.random(len(visited)) < 2 * chance + 0.05]
-        old_actions, old_edges = nodes.action[visited], nodes.edges[visited]
-        gains, actions, edges = np.zeros(len(visited)), old_actions.copy(), old_edges.copy()
-        propose(
-            self.setting.space,
-            nodes,
-            shelves,
-            visited,
-            gains,
-            actions,
-            edges,
-            self.setting.budget.pause,
-        )
-        differs = (actions != old_actions) | (edges != old_edges).any(axis=1)
-        ranked = np.argsort(-gains)
-        ranked = ranked[differs[ranked] & (gains[ranked] > 1e-10 * self.scale)]
-        if not len(ranked):
-            return 0.0
-        end = nodes.starts[self.count]
-        weights, mass, values = self.weights, nodes.mass[:end].copy(), nodes.values[:end].copy()
-        # The gains are right only to first order, so changes that clash are thinned out.
-        some, singles = ranked, list(ranked[: 3 * (len(ranked) > 1), None])
-        for attempt in count():
-            nodes.action[visited[some]], nodes.edges[visited[some]] = actions[some], edges[some]
-            self.reweigh()
-            realised = self.unrealised[visited[some]]
-            if self.score > before:
-                self.revalue()
-            if self.score > before:
-                return self.score - before
-            nodes.action[visited], nodes.edges[visited] = old_actions, old_edges
-            self.score, self.weights = before, weights
-            nodes.mass[:end], nodes.values[:end] = mass, values
-            helpful = some[realised > 0]
-            if len(helpful) in (0, len(some)):
-                helpful = self.setting.rng.permutation(some)[: len(some) // 2]
-            some = helpful
-            if attempt + 1 >= _ATTEMPTS or len(some) < 2:
-                if not singles:
-                    break
-                some = singles.pop(0)
-            if self.setting.is_late:
-                break
-        return 0.0
-
-    def converge(self, rounds: int, spares: bool = False, enough: float = 0.0) -> None:
-        for _ in range(rounds):
-            if self.improve(spares) <= max(enough, 1e-9 * self.scale) or self.setting.is_late:
-                break
 
     def kept(self, wanted: Ints, spare: int = 0) -> Self:
         """A new graph of these nodes, the visited ones, one for each block, and what they need."""
@@ -372,37 +258,8 @@ class PolicyGraph:
         graph.nodes.anchor[:] = position[nodes.anchor]
         graph.score, graph.doubt = self.score, self.doubt
         graph.weights = np.pad(self.weights, (0, count - len(self.weights)))[chosen]
-        self.setting.effort[0] += 3 * _CALL_WORK + 6 * len(cells)
+        self.setting.effort[0] += 3 * CALL_WORK + 6 * len(cells)
         return graph
-
-    def automaton(self, n_observations: int) -> Automaton:
-        """The visited nodes, with those that never disagree merged."""
-        self.reweigh(afresh=True)
-        visited, flows, space = self.visited, self.flows(), self.setting.space
-        ranked = np.argsort(-self.weights[visited], kind="stable")
-        visited, flows = visited[ranked], flows[ranked]
-        position = np.full(self.count, UNUSED)
-        position[visited] = np.arange(len(visited))
-        action = self.nodes.action[visited]
-        node, column, link = _links_of(space, self.nodes.block[visited], action)
-        successor = np.full((len(visited), n_observations), UNUSED)
-        following = position[self.nodes.edges[visited[node], column]]
-        successor[node, space.links[link, OBSERVATION]] = np.where(
-            flows[node, column] > 0, following, UNUSED
-        )
-        self.setting.effort[0] += 3 * _CALL_WORK + 10 * len(visited) ** 2
-        # Scores of different precision compete, so each counts only for what is sure.
-        return Automaton(
-            *folded(action, successor, int(position[self.root])), self.score - self.doubt
-        )
-
-
-def _links_of(space: Space, block: Ints, action: Ints) -> tuple[Ints, Ints, Ints]:
-    """For every link of these nodes: the node, its column among the node's edges, and the link."""
-    choice = block * len(space.dynamics.reward) + action
-    first, counts = space.link_starts[choice], np.diff(space.link_starts)[choice]
-    node, link = np.repeat(np.arange(len(block)), counts), spans(first, counts)
-    return node, link - first[node], link
 
 
 def _padded(array: NDArray[Any], extra: int) -> NDArray[Any]:

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from finimem.model.problem import Problem
-from finimem.search.beliefs.graph import Automaton, PolicyGraph, Setting
+from finimem.search.beliefs.automata import Automaton, automaton_of, first_graph, graph_of
+from finimem.search.beliefs.graph import PolicyGraph, Setting
 from finimem.search.beliefs.growth import enriched, grown
+from finimem.search.beliefs.improving import converge
 from finimem.search.beliefs.informed import informed_bound
 from finimem.search.beliefs.shrinking import reduced, thinned
 from finimem.search.beliefs.space import space_of, undivided
@@ -44,7 +46,7 @@ class GraphSearch:
         self._whole = replace(self._setting, space=undivided(space))
         self._upper = UpperBound(self._setting, bounding)
         self._setting.precision[0] = 1e-3  # The first rounds gain far more than that.
-        self.graph = self._guide = PolicyGraph.simplest(self._setting)
+        self.graph = self._guide = first_graph(self._setting)
         self._verified: PolicyGraph | None = None
         self._best: dict[int, Automaton] = {}
         self.rounds = self._idle = 0
@@ -87,7 +89,7 @@ class GraphSearch:
         return work
 
     def _note(self, graph: PolicyGraph) -> Automaton:
-        automaton = graph.automaton(self._width)
+        automaton = automaton_of(graph, self._width)
         rival = self._best.get(automaton.size)
         if rival is None or automaton.score > rival.score:
             self._best[automaton.size] = automaton
@@ -142,7 +144,7 @@ class GraphSearch:
 
     def adopt(self, automaton: Automaton) -> None:
         """Take a user's rule as a start, in place of the graph if it is better."""
-        graph = PolicyGraph.of(self._whole, automaton)
+        graph = graph_of(self._whole, automaton)
         self._note(graph)
         if graph.score > self.graph.score:
             self.graph = graph
@@ -154,7 +156,7 @@ class GraphSearch:
             return graph
         if automaton.size * n_states > _LARGEST_UNDIVIDED and len(graph.setting.space.low) > 1:
             return graph
-        return PolicyGraph.of(self._whole, automaton)
+        return graph_of(self._whole, automaton)
 
     def _shrunk(self, graph: PolicyGraph, size: int, noise: float, must: bool) -> PolicyGraph:
         """Remove and improve by turns, until the graph folds to `size` nodes.
@@ -180,10 +182,10 @@ class GraphSearch:
                 # Each block has only the nodes that it needs, so they must start to share.
                 if len(graph.setting.space.low) == 1:
                     break
-                smaller = PolicyGraph.of(self._whole, automaton)
+                smaller = graph_of(self._whole, automaton)
             graph = smaller
             if not budget.pause[0]:
-                graph.converge(2 if turns > 8 else 1, enough=1e-5 * graph.scale)
+                converge(graph, 2 if turns > 8 else 1, enough=1e-5 * graph.scale)
             self._charge()
             turns = 0.7 * budget.phase_left / max(budget.share - began, 1e-12)
         return graph
@@ -206,10 +208,10 @@ class GraphSearch:
                 graph = self.graph.kept(np.empty(0, np.int64))
             else:
                 graph = enriched(current)
-                graph.converge(int(rng.integers(1, 4)), spares=True)
+                converge(graph, int(rng.integers(1, 4)), spares=True)
             noise = rng.choice((0.0, 0.5, 1.5)) if rounds else 0.0
             graph = self._shrunk(graph, size, noise, must=not rounds)
-            graph.converge(10)
+            converge(graph, 10)
             fits = self._note(graph).size <= size
             if current is None or (
                 fits and (afresh or graph.score >= current.score - 1e-9 * graph.scale)
@@ -243,7 +245,7 @@ class GraphSearch:
             if smaller is None or len(smaller.visited) > 0.98 * len(graph.visited):
                 break
             graph = smaller
-            graph.converge(1)
+            converge(graph, 1)
             automaton = self._note(graph)
             self._charge()
         size, step, failures = automaton.size, 0.3, 0
@@ -251,7 +253,7 @@ class GraphSearch:
             wanted = min(size - 1, int(size * (1 - step)))
             trial = graph.kept(np.empty(0, np.int64)) if failures < 3 else enriched(graph)
             trial = self._shrunk(trial, max(wanted, 1), 0.5 * (failures > 3), must=False)
-            trial.converge(5)
+            converge(trial, 5)
             automaton = self._note(trial)
             if automaton.size < size and automaton.score >= floor():
                 graph, size, failures = trial, automaton.size, 0

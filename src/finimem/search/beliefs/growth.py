@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from finimem.model.arrays import Floats, Ints
+from finimem.search.beliefs.backups import offer
 from finimem.search.beliefs.graph import PolicyGraph
-from finimem.search.beliefs.improvements import offer
+from finimem.search.beliefs.improving import converge
 from finimem.search.beliefs.points import Points
 from finimem.search.beliefs.shelves import Shelves, leaders
 from finimem.search.beliefs.shrinking import thinned
@@ -40,7 +41,7 @@ def grown(graph: PolicyGraph, leads: Points | None) -> PolicyGraph:
     """
     before = graph.score
     graph = enriched(graph, leads)
-    graph.converge(3, spares=True)
+    converge(graph, 3, spares=True)
     gain = graph.score - before
     graph.setting.precision[0] = np.clip(0.01 * gain / graph.scale, 1e-7, 1e-2)
     allowed = _THRIFT * gain + 1e-10 * graph.scale

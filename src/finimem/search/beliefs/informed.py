@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from finimem.chains.acceleration import add_scaled
 from finimem.chains.linear import EndingChain
+from finimem.chains.vectors import add_scaled
 from finimem.jit import kernel
 from finimem.model.arrays import Floats, Ints, Sparse, offsets
 from finimem.model.problem import Problem

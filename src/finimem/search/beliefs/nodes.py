@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
+from finimem.chains.acceleration import accelerate
+from finimem.chains.vectors import add_scaled, copy, dot, fill
 from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.shelves import Shelves, highest, scan, shelve

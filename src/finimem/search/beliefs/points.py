@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import dot, fill
+from finimem.chains.vectors import dot, fill
 from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.nodes import Nodes, best_node

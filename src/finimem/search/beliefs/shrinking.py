@@ -107,13 +107,13 @@ def _without(
         graph.reweigh()
     else:
         graph.reroot(staying)
-    expected = (
-        found.losses.clip(0, graph.scale) + 1e-9 * graph.scale * found.flows * ~stays[targets]
-    )
+    # What a node loses beyond its estimate is shared among the edges that it had to move.
+    expected = found.losses.clip(0, graph.scale)
+    expected += 1e-9 * graph.scale * found.flows * ~stays[targets]
     total = expected.sum(axis=1, keepdims=True)
     excess = np.maximum(-graph.unrealised[staying, None] - total, 0)
     blame = excess * (expected / np.where(total > 0, total, 1))
     surprises = np.bincount(targets.ravel(), blame.ravel(), graph.count)[doomed]
     graph = graph.kept(np.empty(0, np.int64) if spares is None else spares)
     graph.revalue()
-    return graph, surprises
+    return graph, np.asarray(surprises, np.float64)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import fill
+from finimem.chains.vectors import fill
 from finimem.jit import kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets
 from finimem.model.problem import Problem

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from finimem.chains.acceleration import copy, dot
+from finimem.chains.vectors import copy, dot
 from finimem.jit import kernel
 from finimem.model.arrays import Floats, Ints
 from finimem.search.beliefs.nodes import Nodes, best_node, part

@@ -1,6 +1,7 @@
 """The value of a filled-in class, with its occupancy and the advantage of every option."""
 
-from finimem.chains.acceleration import accelerate, add_scaled, copy, dot, fill
+from finimem.chains.acceleration import accelerate
+from finimem.chains.vectors import add_scaled, copy, dot, fill
 from finimem.jit import inlined, subroutine
 from finimem.model.arrays import Floats
 from finimem.search.dynamics import Dynamics, add_product

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finimem.chains.acceleration import add_scaled, copy, dot, fill
+from finimem.chains.vectors import add_scaled, copy, dot, fill
 from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Floats
 from finimem.search.dynamics import Dynamics

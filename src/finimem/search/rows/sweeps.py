@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from finimem.chains.acceleration import add_scaled, fill
+from finimem.chains.vectors import add_scaled, fill
 from finimem.jit import subroutine
 from finimem.model.arrays import Floats
 from finimem.search.dynamics import (

@@ -1,6 +1,6 @@
 """Kernels that look for better nodes, better edges, and nodes to spare."""
 
-from finimem.chains.acceleration import dot
+from finimem.chains.vectors import dot
 from finimem.jit import kernel
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.nodes import Nodes, add_node, back_up, best_node, complete_edges, part
