@@ -2,6 +2,7 @@
 
     FINIMEM_MODELS=folder PAYNT_PYTHON=venv/bin/python python benchmarks/search.py paynt [MODEL ...]
     FINIMEM_MODELS=folder python benchmarks/search.py any|tenth|classes [MODEL ...]
+    FINIMEM_MODELS=folder python benchmarks/search.py hard
     python benchmarks/search.py generated|average|cores
 
 No time includes start-up, loading or compiling. SARSOP has no package, so its figures are quoted.
@@ -156,6 +157,29 @@ def classes(names):
             row(name, memory, goal, result.value, seconds_text(hit))
 
 
+def hard(_):
+    """Long noisy mazes, huge classes and other criteria, under a limit that they strain."""
+    heading("model", "class", "criterion", "finimem", "states", "bound", "seconds")
+    for name, memory, criterion in (
+        ("fourth", "any", None),
+        ("fourth", "moore:30", None),
+        ("fourth", "mealy:4", None),
+        ("hallway2", "window:2", None),
+        ("aloha.30", "window:2", None),
+        ("RockSample_7_8", "window:2", None),
+        ("RockSample_7_8", "mealy:4", None),
+        ("tag-avoid", "moore:10", fm.Average()),
+        ("hallway2", "moore:20", fm.Average()),
+        ("tiger.95", "any", fm.Horizon(10)),
+        ("hallway", "any", fm.Horizon(20)),
+    ):
+        result = fm.solve(model(name), memory, criterion, jobs=1, time_limit=LIMIT / 2)
+        row(
+            *(name, memory, result.criterion, result.value, result.moore_states),
+            *("" if result.bound is None else result.bound, f"{result.seconds:.1f}"),
+        )
+
+
 def generated_problems(_):
     memories = ("mealy:2", "moore:4", "moore:16", "any")
     heading("problem", "states", *memories, "states of any", "bound", "longest seconds")
@@ -208,6 +232,7 @@ TABLES = {
     "any": any_memory,
     "tenth": tenth,
     "classes": classes,
+    "hard": hard,
     "generated": generated_problems,
     "average": average,
     "cores": cores,

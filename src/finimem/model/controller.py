@@ -120,15 +120,17 @@ class Controller(ArrayRecord, Named, Displayed):
         owner, entry = self.act.entries_of(kept)
         shape = (len(kept), self.n_actions)
         act = Sparse.from_entries(owner, self.act.columns[entry], self.act.weights[entry], shape)
-        index, weights = self.moves()
-        source, target = position[index[:, 0]], position[index[:, 3]]
-        index[:, 0], index[:, 3] = source, np.where(target < 0, source, target)
+        width = self.n_observations
+        row, move = self.update.entries_of((entry[:, None] * width + np.arange(width)).ravel())
+        target = position[self.update.columns[move]]
+        target[target < 0] = owner[row[target < 0] // width]
+        shape = (len(entry) * width, len(kept))
         return replace(
             self,
             states=tuple(self.states[state] for state in kept),
             start=self.start[kept],
             act=act,
-            update=update_table(act, index[source >= 0], weights[source >= 0], self.n_observations),
+            update=Sparse.from_entries(row, target, self.update.weights[move], shape),
             verdicts=self.verdicts and tuple(self.verdicts[state] for state in kept),
         )
 

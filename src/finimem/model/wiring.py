@@ -16,7 +16,7 @@ import numpy as np
 
 from finimem.errors import InputError
 from finimem.model.arrays import Bools, Floats, Ints, Sparse, offsets, spans
-from finimem.model.controller import Controller, update_table
+from finimem.model.controller import Controller
 from finimem.model.names import Names, counted
 
 NOWHERE = -1
@@ -139,22 +139,24 @@ class Wiring:
         branch = np.unique(memory * act.width + action, return_inverse=True)[1]
         given_action = chance[taken] / act.weights[branch]
 
-        source, seen = np.divmod(np.arange(len(taken) * n_observations), n_observations)
-        place = self.step_next[step].ravel()
-        place = np.where(place == NOWHERE, memory[source], place)
-        direct, through = np.flatnonzero(place < n_memories), np.flatnonzero(place >= n_memories)
-        owner, entry = options.entries_of(place[through])
-        edge = np.concatenate((direct, through[owner]))
-        target = np.concatenate((place[direct], self.option_target[options.columns[entry]]))
-        weight = np.concatenate((np.ones(len(direct)), options.weights[entry]))
-        index = np.column_stack((memory[source[edge]], action[source[edge]], seen[edge], target))
+        place = self.step_next[step]
+        target = np.where(place == NOWHERE, memory[:, None], place).ravel()
+        row = (branch[:, None] * n_observations + np.arange(n_observations)).ravel()
+        weight = np.repeat(given_action, n_observations)
+        if self.n_places > n_memories:
+            direct, through = target < n_memories, np.flatnonzero(target >= n_memories)
+            owner, entry = options.entries_of(target[through])
+            row = np.append(row[direct], row[through[owner]])
+            weight = np.append(weight[direct], weight[through[owner]] * options.weights[entry])
+            target = np.append(target[direct], self.option_target[options.columns[entry]])
+        shape = (len(act.columns) * n_observations, n_memories)
         return Controller(
             states=self.memories,
             actions=self.actions,
             observations=self.observations,
             start=np.eye(1, n_memories)[0],
             act=act,
-            update=update_table(act, index, weight * given_action[source[edge]], n_observations),
+            update=Sparse.from_entries(row, target, weight, shape),
             memory=self.spec,
         )
 

@@ -19,7 +19,8 @@ _MOST_FOLDED = 60
 
 def trimmed(problem: Problem, rule: Controller) -> Controller:
     """The rule without the states that cannot occur."""
-    return rule.restricted_to(np.union1d(joint_chain(problem, rule).memory, rule.start.nonzero()))
+    kept = np.union1d(joint_chain(problem, rule).memory, rule.start.nonzero())
+    return rule if len(kept) == rule.n_states else rule.restricted_to(kept)
 
 
 def renumbered(problem: Problem, rule: Controller) -> Controller:

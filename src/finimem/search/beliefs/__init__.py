@@ -1,1 +1,1 @@
-"""Point-based methods for the discounted criterion: policy graphs, and bounds for any memory."""
+"""Point-based methods under a discount: policy graphs, and bounds for any memory."""
