@@ -5,7 +5,7 @@ from finimem.jit import kernel
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.nodes import Nodes, add_node, back_up, best_node, complete_edges, part
 from finimem.search.beliefs.shelves import Shelves
-from finimem.search.beliefs.space import Space, arrive, follow, links_of
+from finimem.search.beliefs.space import Space, arrive, links_of, place_of, shown
 
 
 @kernel
@@ -57,16 +57,17 @@ def survey(
             space, nodes.block[node], nodes.action[node], part(nodes, nodes.mass, node), arrivals
         )
         for link in range(end - first):
-            later, mass = follow(space, first + link, arrivals, nodes.by_state[1])
+            later, mass = shown(space, first + link, arrivals, nodes.by_state[1])
             flows[index, link], target = mass, nodes.edges[node, link]
-            if wanted[target] and mass > 0:
-                other, value = best_node(nodes, shelves, nodes.block[target], later, mass, target)
-                substitutes[index, link] = other
-                losses[index, link] = dot(later, part(nodes, nodes.values, target)) - value
-            elif wanted[target]:
-                later, mass = follow(space, first + link, nodes.by_state[2], nodes.by_state[1])
-                block = nodes.block[target]
-                substitutes[index, link] = best_node(nodes, shelves, block, later, mass, target)[0]
+            if not wanted[target]:
+                continue
+            if mass == 0:
+                later, mass = shown(space, first + link, nodes.by_state[2], nodes.by_state[1])
+            block, at = nodes.block[target], place_of(space, first + link)
+            other, value = best_node(nodes, shelves, block, at, later, mass, target)
+            substitutes[index, link] = other
+            if flows[index, link] > 0:
+                losses[index, link] = dot(later, nodes.values[nodes.starts[target] + at :]) - value
 
 
 @kernel
@@ -83,7 +84,8 @@ def offer(
     for index in range(len(blocks) - 1, -1, -1):
         block = blocks[index]
         belief = beliefs[index, : space.high[block] - space.low[block]]
-        current = best_node(nodes, shelves, block, belief, dot(belief, nodes.by_state[2]), -1)[1]
+        mass = dot(belief, nodes.by_state[2])
+        current = best_node(nodes, shelves, block, 0, belief, mass, -1)[1]
         action = back_up(space, nodes, shelves, block, belief, current + price)[0]
         if action >= 0:
             add_node(space, nodes, shelves, block, action)

@@ -9,7 +9,15 @@ from finimem.chains.vectors import add_scaled, copy, dot, fill
 from finimem.jit import inlined, kernel, subroutine
 from finimem.model.arrays import Bools, Floats, Ints
 from finimem.search.beliefs.shelves import Shelves, highest, scan, shelve
-from finimem.search.beliefs.space import TARGET, Space, arrive, clear_links, follow, links_of
+from finimem.search.beliefs.space import (
+    TARGET,
+    Space,
+    arrive,
+    clear_links,
+    links_of,
+    place_of,
+    shown,
+)
 from finimem.search.dynamics import BASE, HIGH, LOW, add_product, pull_back
 
 _MOST_SWEEPS = 500
@@ -70,7 +78,7 @@ def _revalue(space: Space, nodes: Nodes, node: int, out: Floats) -> float:
     work = 20.0
     for link in range(first, end):
         low, following = space.links[link, LOW], nodes.edges[node, link - first]
-        at = nodes.starts[following] + low - space.low[space.links[link, TARGET]]
+        at = nodes.starts[following] + place_of(space, link)
         seen, count = space.links[link, BASE] + low, space.links[link, HIGH] - low
         add_product(arrival, low, 1.0, space.dynamics.emission, seen, nodes.values, at, count)
         work += 6 + count / 5
@@ -100,7 +108,7 @@ def _pass_on(
     for link in range(first, end):
         low, following = space.links[link, LOW], nodes.edges[node, link - first]
         if (rank[following] < end_rank) == leaving:
-            at = nodes.starts[following] + low - space.low[space.links[link, TARGET]]
+            at = nodes.starts[following] + place_of(space, link)
             seen, count = space.links[link, BASE] + low, space.links[link, HIGH] - low
             to = back if rank[following] >= rank[node] else nodes.mass
             add_product(to, at, 1.0, space.dynamics.emission, seen, arrival, low, count)
@@ -224,15 +232,15 @@ def stock(space: Space, nodes: Nodes, shelves: Shelves, chosen: Ints) -> None:
 
 @subroutine
 def best_node(
-    nodes: Nodes, shelves: Shelves, block: int, belief: Floats, mass: float, excluded: int
+    nodes: Nodes, shelves: Shelves, block: int, at: int, belief: Floats, mass: float, excluded: int
 ) -> tuple[int, float]:
-    """The shelved node that is best for a belief, and its value; -1 and −∞ if there is none."""
-    scan(shelves, block, belief, mass, False)
+    """The best shelved node and its value, or -1 and −∞, for a belief on the states from `at`."""
+    scan(shelves, block, at, belief, mass, False)
     node = highest(shelves, block, excluded)
     if node < 0:
         return node, -np.inf
     nodes.hits[node] += 1
-    return node, dot(belief, part(nodes, nodes.values, node))
+    return node, dot(belief, nodes.values[nodes.starts[node] + at :])
 
 
 @subroutine
@@ -252,10 +260,11 @@ def back_up(
         shelves.effort[0] += _transition_work(space, block, action)
         first, end = links_of(space, block, action)
         for link in range(first, end):
-            later, mass = follow(space, link, arrivals, nodes.by_state[1])
+            later, mass = shown(space, link, arrivals, nodes.by_state[1])
             nodes.by_link[0, link - first] = -1
             if mass > 0:
-                node, gain = best_node(nodes, shelves, space.links[link, TARGET], later, mass, -1)
+                target, at = space.links[link, TARGET], place_of(space, link)
+                node, gain = best_node(nodes, shelves, target, at, later, mass, -1)
                 nodes.by_link[0, link - first] = node
                 value += gain
         if value > least:
@@ -276,8 +285,8 @@ def complete_edges(
     for link in range(first, end):
         if edges[link - first] < 0:
             block = space.links[link, TARGET]
-            later, mass = follow(space, link, nodes.by_state[2], nodes.by_state[1])
-            following = best_node(nodes, shelves, block, later, mass, -1)[0]
+            later, mass = shown(space, link, nodes.by_state[2], nodes.by_state[1])
+            following = best_node(nodes, shelves, block, place_of(space, link), later, mass, -1)[0]
             edges[link - first] = following if following >= 0 else nodes.anchor[block]
 
 

@@ -127,7 +127,7 @@ def _split_link(
 ) -> None:
     """Lower a slot's bound to the best that the shelved points give for its belief."""
     low, mass, terms = space.low[block], points.terms[slot, MASS], points.terms[slot]
-    scan(shelves, block, belief, mass, True)
+    scan(shelves, block, 0, belief, mass, True)
     first, nearest, gain, twin = shelves.item_starts[block], -1, 0.0, -1
     for column in range(shelves.filled[block]):
         if points.credit[first + column] > gain * shelves.scores[column]:
@@ -236,7 +236,7 @@ def _look_into(
             if mass > 0:
                 target = space.links[link, TARGET]
                 _split_link(space, points, shelves, nodes.ceiling, target, later, slot)
-                points.terms[slot, LOWER] = best_node(nodes, lower, target, later, mass, -1)[1]
+                points.terms[slot, LOWER] = best_node(nodes, lower, target, 0, later, mass, -1)[1]
 
 
 @inlined

@@ -67,13 +67,13 @@ def shelve(shelves: Shelves, block: int, item: int, vector: Floats, baseline: Fl
 
 
 @subroutine
-def scan(shelves: Shelves, block: int, belief: Floats, mass: float, ratios: bool) -> None:
-    """Score each vector v by belief · v / mass; with `ratios`, by max(mass · v / belief)."""
+def scan(shelves: Shelves, block: int, at: int, belief: Floats, mass: float, ratios: bool) -> None:
+    """Score each vector v by belief · v[at:] / mass; with `ratios`, by max(mass · v / belief)."""
     used, rows, weights = 0, shelves.rows, shelves.weights
     for state in range(len(belief)):
         share = belief[state] / mass
         if ratios or share > _LEAST_WEIGHT:
-            rows[used] = shelves.data_starts[block] + state * shelves.room[block]
+            rows[used] = shelves.data_starts[block] + (at + state) * shelves.room[block]
             weights[used] = min(1 / share, _HUGE) if ratios else share
             used += 1
     for spare in range(used, used + 3):

@@ -18,7 +18,6 @@ from finimem.search.dynamics import (
     LOW,
     OBSERVATION,
     Dynamics,
-    add_product,
     dynamics_of,
     live_states,
     push_forward,
@@ -151,10 +150,10 @@ def _join_blocks(
                     for sign in range(
                         emission.starts[offset + state], emission.starts[offset + state + 1]
                     ):
-                        shown = emission.columns[sign]
-                        if seen[0, shown] != turn:
-                            seen[0, shown], seen[1, shown] = turn, state
-                        large, small = leader[seen[1, shown]], leader[state]
+                        signal = emission.columns[sign]
+                        if seen[0, signal] != turn:
+                            seen[0, signal], seen[1, signal] = turn, state
+                        large, small = leader[seen[1, signal]], leader[state]
                         if large == small:
                             continue
                         if count[large] < count[small]:
@@ -201,15 +200,28 @@ def arrive(space: Space, block: int, action: int, belief: Floats, arrivals: Floa
 @subroutine
 def follow(space: Space, link: int, arrivals: Floats, room: Floats) -> tuple[Floats, float]:
     """The part of `arrivals` that shows the link's observation, on its block, and its mass."""
-    block, low = space.links[link, TARGET], space.links[link, LOW]
-    belief, count = room[: space.high[block] - space.low[block]], space.links[link, HIGH] - low
+    block = space.links[link, TARGET]
+    belief = room[: space.high[block] - space.low[block]]
     fill(belief, 0.0)
-    at, seen = low - space.low[block], space.links[link, BASE] + low
-    add_product(belief, at, 1.0, space.dynamics.emission, seen, arrivals, low, count)
-    mass = 0.0
+    return belief, shown(space, link, arrivals, belief[place_of(space, link) :])[1]
+
+
+@subroutine
+def shown(space: Space, link: int, arrivals: Floats, room: Floats) -> tuple[Floats, float]:
+    """Like `follow`, on only the states that the link can lead to."""
+    low, high = space.links[link, LOW], space.links[link, HIGH]
+    belief, own = room[: high - low], arrivals[low:high]
+    seen, mass = space.dynamics.emission[space.links[link, BASE] + low :], 0.0
     for state in range(len(belief)):
+        belief[state] = own[state] * seen[state]
         mass += belief[state]
     return belief, mass
+
+
+@subroutine
+def place_of(space: Space, link: int) -> int:
+    """Where those states start in their block."""
+    return int(space.links[link, LOW] - space.low[space.links[link, TARGET]])
 
 
 @subroutine

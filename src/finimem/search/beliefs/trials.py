@@ -56,7 +56,7 @@ def along_trial(
             state = low + drawn(belief, draws[0, 4])
         habit, action = drawn(habits, draws[depth, 0]), int(draws[depth, 1] * n_actions)
         if habit == 0:
-            action = nodes.action[best_node(nodes, shelves, block, belief, 1.0, -1)[0]]
+            action = nodes.action[best_node(nodes, shelves, block, 0, belief, 1.0, -1)[0]]
         elif habit < 3:
             top, offset = -np.inf, action
             for turn in range(n_actions):
