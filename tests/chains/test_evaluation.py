@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -148,3 +149,19 @@ def test_a_criterion_is_never_guessed():
     problem, rule = markov_reward_process([[1.0]], [1], [1], discount=1)
     with pytest.raises(fm.InputError, match="criterion is needed"):
         fm.evaluate(problem, rule)
+
+
+@pytest.mark.parametrize("memory", [fm.Mealy(3), fm.Window(1, "null")])
+def test_branches_with_one_future_share_their_nodes(memory):
+    rng = np.random.default_rng(4)
+    problem = random_problem(rng, states=90, actions=4, observations=6, density=0.1)
+    wiring = memory.wiring(problem)
+    choices = np.concatenate([rng.dirichlet(np.ones(length)) for length in wiring.row_lengths])
+    if isinstance(memory, fm.Mealy):  # Rows that differ in their next states would be no twins.
+        choices *= np.arange(len(choices)) % 12 // 4 == wiring.choice_row % 3
+        choices /= np.bincount(wiring.choice_row, choices)[wiring.choice_row]
+    rule = wiring.controller(choices)
+    shared, apart = (joint_chain(problem, own) for own in (rule, replace(rule, memory=None)))
+    assert shared.graph.height < apart.graph.height / 2
+    expected = discounted_value(problem, rule, 0.9)
+    assert fm.evaluate(problem, rule).value == pytest.approx(expected, rel=1e-9)

@@ -17,6 +17,7 @@ def explore(
     terminal: Bools,
     act: Sparse,
     update: Sparse,
+    twin: Ints,
     number: NDArray[np.int32],
     latest: Ints,
     codes: Ints,
@@ -29,7 +30,8 @@ def explore(
 
     A node is (memory n, state s), with code n·S + s, or half a step later (branch k, next state
     s'), with code (N + k)·S + s'. Keeping the halves apart makes the graph the sum of the
-    problem's tables rather than their product. Nodes in terminal states have no edges.
+    problem's tables rather than their product. Branch k uses the nodes of `twin[k]`, which has
+    the same future. Nodes in terminal states have no edges.
 
     `number[code]` is 1 + the node's index, or 0. `progress` holds the numbers of nodes found and
     finished. `latest` is the newest edge to each memory state, which observations that lead there
@@ -57,7 +59,7 @@ def explore(
                     return NEEDS_ROOM
                 for move in range(low, high):
                     if deciding:
-                        code = (n_memories + branch) * n_states + outcome
+                        code = (n_memories + twin[branch]) * n_states + outcome
                         weight = act.weights[branch]
                     else:
                         target, weight = update.columns[move], update.weights[move]

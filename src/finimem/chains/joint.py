@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +15,14 @@ from finimem.errors import InputError
 from finimem.model.arguments import require_kind
 from finimem.model.arrays import Bools, Floats, Ints, Sparse
 from finimem.model.controller import Controller
+from finimem.model.memory import possible_observations
 from finimem.model.problem import Problem
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_FEWEST_TWINNED = 5000
+"""Branches times states, below which looking for twins costs more than it saves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +122,14 @@ def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = N
     codes[: len(roots)], starts[0] = roots, 0
     progress = np.array([len(roots), 0])
     ends = problem.is_terminal if ends is None else ends
-    tables = (problem.transition, problem.emission, ends, rule.act, rule.update)
+    tables = (
+        problem.transition,
+        problem.emission,
+        ends,
+        rule.act,
+        rule.update,
+        _twins(problem, rule),
+    )
     while True:
         latest = np.full(rule.n_states, -1)
         outcome = explore(*tables, number, latest, codes, starts, columns, weights, progress)
@@ -145,3 +157,24 @@ def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = N
     )
     start = rule.start[memory] * problem.start[state]
     return JointChain(problem, rule, memory, state, start, graph, nodes)
+
+
+def _twins(problem: Problem, rule: Controller) -> Ints:
+    """For each branch, the first with the same action and the same moves that can follow it.
+
+    In Mealy and window rules, most branches have many twins.
+    """
+    actions, update, width = rule.act.columns, rule.update, rule.n_observations
+    likely = (rule.memory or "").startswith(("mealy", "window"))
+    if not likely or len(actions) * problem.n_states < _FEWEST_TWINNED:
+        return np.arange(len(actions))
+    rows = update.rows
+    entries = np.flatnonzero(possible_observations(problem)[actions].ravel()[rows])
+    moves = (rows[entries] % width, update.columns[entries], update.weights[entries])
+    bounds = np.searchsorted(rows[entries], width * np.arange(len(actions) + 1))
+    first: dict[tuple[object, ...], int] = {}
+    keys = (
+        (action, *(column[low:high].tobytes() for column in moves))
+        for action, (low, high) in zip(actions.tolist(), pairwise(bounds.tolist()), strict=True)
+    )
+    return np.array([first.setdefault(key, branch) for branch, key in enumerate(keys)])

@@ -57,7 +57,7 @@ class Moore(_FreeStates):
 def moore_wiring(problem: Problem, names: Names, spec: str) -> Wiring:
     """The wiring of free states with these names."""
     n, n_actions = len(names), problem.n_actions
-    possible = _possible_observations(problem)
+    possible = possible_observations(problem)
     n_updates = n * int(possible.sum())
     limits.require_within(n * n_updates, limits.CHOICE_OPTIONS, f"options in {spec}")
     limits.require_within(n * possible.size, limits.TABLE_ENTRIES, f"moves in {spec}")
@@ -92,7 +92,7 @@ class Mealy(_FreeStates):
 
     def wiring(self, problem: Problem) -> Wiring:
         n, n_actions = self.states, problem.n_actions
-        possible = _possible_observations(problem)
+        possible = possible_observations(problem)
         seen = np.flatnonzero(possible.any(axis=0))
         n_places, n_steps = 1 + n * len(seen), n * n_actions
         limits.require_within(n_places * n_steps, limits.CHOICE_OPTIONS, f"options in {self}")
@@ -268,7 +268,7 @@ def parse_memory(spec: str | Memory) -> Memory:
     )
 
 
-def _possible_observations(problem: Problem) -> Bools:
+def possible_observations(problem: Problem) -> Bools:
     """Whether each [action, observation] can occur with a decision still to come."""
     cells = problem.n_actions * problem.n_observations
     limits.require_within(cells, limits.CHOICE_OPTIONS, "actions times observations")

@@ -72,6 +72,6 @@ class Graphs:
         """Work on the bound until the share `end`, if it is wanted and that is not yet done."""
         if self.wants_bound and not self._has_bound:
             if not self.faithful.rounds:
-                self.faithful.grow(self._request.budget.part(0.4, end), ample=100)
+                self.faithful.grow(self._request.budget.part(0.4, end), size=100)
             self.faithful.tighten(end)
             self._has_bound = True

@@ -104,7 +104,7 @@ class Planner:
                 more, rules = self._sorted_seeds(memory, deterministic, search, [single.rule])
                 starts, known = starts + more, known + rules
             graphs.report(memory.states)
-            graphs.grow(side(0.35 * weight), ample=3 * memory.states + 50)
+            graphs.grow(side(0.35 * weight), memory.states, spare=2 * memory.states + 50)
             self.graphs.ensure_bound(side(0.06))
             graphs.fit(memory.states, side(0.85 * weight if affordable >= least_starts else 0.95))
             more, rules = self._from_graphs(memory, search)

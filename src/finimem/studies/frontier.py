@@ -87,7 +87,7 @@ def frontier(
             _WORK_SHARE * planner.default_work(classes[-1], False) * up_to * len(kinds)
         )
         if planner.graphs.wants_bound:
-            planner.graphs.faithful.grow(0.08, ample=3 * up_to + 50)
+            planner.graphs.faithful.grow(0.08, up_to, spare=2 * up_to + 50)
             planner.graphs.ensure_bound(0.15)
         weight_left = sum(size + 2 for size in range(up_to)) * len(kinds)
         found: dict[bool, list[Found]] = {kind: [] for kind in kinds}

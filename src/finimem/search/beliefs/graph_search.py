@@ -21,7 +21,8 @@ _LARGEST_UNDIVIDED = 250_000
 """Nodes times states, up to which every node is given a vector over all states."""
 _MOST_NODES, _MOST_VALUES = 5000, 3_000_000
 _BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.3, 2.0
-_SLUGGISH = 0.06
+_SLUGGISH, _DEAR_ROUND = 0.06, 0.05
+"""Shares of the budget, for the first graph and for a round of growth."""
 _PATIENCE = 30
 """Rounds without gain after which a search that has no time limit gives up."""
 
@@ -95,8 +96,10 @@ class GraphSearch:
             self._best[automaton.size] = automaton
         return automaton
 
-    def grow(self, end: float, ample: float = np.inf, persistent: bool = False) -> None:
-        """Grow until the budget's share `end`, or until the graph folds to over `ample` nodes.
+    def grow(
+        self, end: float, size: float = np.inf, spare: float = 0, persistent: bool = False
+    ) -> None:
+        """Grow until the budget's share `end`, or until it folds to over `size` + `spare` nodes.
 
         Rounds alternate with work on the bound, which gets more once growth idles. Unless
         `persistent`, long idling ends it.
@@ -113,7 +116,9 @@ class GraphSearch:
             bored = not (persistent or hopeful) and self._idle > max(_PATIENCE, self.rounds // 2)
             if full or bored or (self.rounds and began + 2 * self._round_share > end):
                 return
-            if len(graph.visited) > ample and self._note(graph).size > ample:
+            # Shrinking costs as much as growing, so dear rounds make do with less to spare.
+            enough = size + spare / (8 if self._round_share > _DEAR_ROUND else 1)
+            if len(graph.visited) > enough and self._note(graph).size > enough:
                 return
             on_blocks = graph.setting is self._setting
             larger = grown(graph, self._upper.points if on_blocks and self._bound_work else None)
@@ -123,7 +128,7 @@ class GraphSearch:
                 self.graph = larger
                 self._guide = larger if on_blocks else self._guide
             sure = self.graph.score - self.graph.doubt
-            work = self._charge(sure if ample == np.inf else -np.inf)
+            work = self._charge(sure if size == np.inf else -np.inf)
             self._round_share = budget.share - began
             self._tighten_once(work * (_BOUND_PER_IDLING if self._idle > 5 else _BOUND_PER_GROWTH))
 

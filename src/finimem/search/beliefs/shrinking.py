@@ -26,6 +26,7 @@ def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
         return None
     ranked = np.argsort(losses * np.exp(noise * graph.setting.rng.normal(size=len(losses))))
     doomed, losses = doomed[ranked], losses[ranked]
+    count = min(count, max(len(doomed) * 3 // 4, 1))  # The dearest stay, however great the hurry.
     options = (
         _attempts(graph, doomed[:count])
         if count > 2
@@ -68,6 +69,8 @@ def _cheapest_nodes(graph: PolicyGraph) -> tuple[Ints, Floats]:
     heir = np.full(count, -1)
     heir[targets[used][by_flow]] = found.substitutes[used][by_flow]
     loss = np.bincount(targets[used], np.maximum(found.losses[used], 0), count).astype(np.float64)
+    if len(graph.setting.space.low) == 1:
+        _add_sole_earnings(graph, loss)
     rivals = visited[graph.nodes.block[visited] == graph.nodes.block[graph.root]]
     rivals = rivals[rivals != graph.root]
     if len(rivals):
@@ -85,6 +88,19 @@ def _cheapest_nodes(graph: PolicyGraph) -> tuple[Ints, Floats]:
             staying.add(successor)
     order = np.array(list(going), np.int64)
     return order, loss[order]
+
+
+def _add_sole_earnings(graph: PolicyGraph, loss: Floats) -> None:
+    """The last node with an action is worth at least what no other action would pay there.
+
+    To first order its heir can always come back to it, so it would seem to cost only a delay.
+    """
+    nodes, visited, reward = graph.nodes, graph.visited, graph.setting.space.dynamics.reward
+    actions, first, counts = np.unique(nodes.action[visited], return_index=True, return_counts=True)
+    for node in visited[first[counts == 1]] if len(actions) > 1 else ():
+        paid = reward[actions] @ nodes.mass[nodes.starts[node] : nodes.starts[node + 1]]
+        own = actions == nodes.action[node]
+        loss[node] = max(loss[node], paid[own][0] - paid[~own].max())
 
 
 def _without(
