@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
@@ -12,6 +11,7 @@ import pytest
 from oracles import random_problem
 
 import finimem as fm
+from finimem.search import precompiling
 
 TANGLED = random_problem(
     np.random.default_rng(1), states=12, actions=3, observations=3, density=0.15
@@ -155,5 +155,45 @@ def test_a_long_noisy_maze_keeps_its_goal_when_shrunk(models):
     assert fm.solve(problem, "moore:30", bound=False).value > 0.3
 
 
-def test_the_process_that_helps_to_compile_runs():
-    subprocess.run([sys.executable, "-m", "finimem.search.precompiling"], check=True)
+@pytest.mark.parametrize(
+    ("executable", "statuses"), [(sys.executable, [0]), ("", []), ("/no/such/python", [])]
+)
+def test_only_a_real_python_helps_to_compile(monkeypatch, executable, statuses):
+    monkeypatch.setattr(precompiling, "will_be_compiled_and_cached", lambda _: True)
+    monkeypatch.setattr(precompiling, "_helpers", [])
+    monkeypatch.setattr(sys, "executable", executable)
+    result = fm.solve(fm.safe_risky(), "window:1", jobs=2)
+    assert result.value == pytest.approx(0.41742431)
+    assert [helper.wait() for helper in precompiling._helpers] == statuses
+
+
+@pytest.mark.parametrize("memory", ["window:2", "window:1,forget=any", "mealy:3", "moore:6", "any"])
+def test_no_budget_is_too_small_to_keep_the_initial_rule(memory):
+    good = fm.solve(TANGLED, fm.AnyMemory(0) if memory == "any" else memory, effort=0.1)
+    for settings in ({"effort": 1e-6}, {"time_limit": 1e-6}):
+        again = fm.solve(TANGLED, memory, initial=good.controller, **settings)
+        assert again.value >= good.value - 1e-9 * abs(good.value)
+        assert memory == "any" or again.memory_states == good.memory_states
+
+
+def test_a_horizon_too_large_to_bound_is_still_solved():
+    ring = np.roll(np.eye(400), 1, axis=1)
+    problem = fm.problem_from_arrays([ring] * 2, [np.eye(400)] * 2, [[1] * 400, [0] * 400])
+    result = fm.solve(problem, "moore:1", fm.Horizon(150), effort=0.01)
+    assert (result.value, result.bound) == (pytest.approx(150), None)
+
+
+def test_a_start_that_is_almost_surely_settled():
+    rows = [[[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 1]]]
+    problem = fm.problem_from_arrays(
+        rows, rows, [[1, 1, 0]], start=[1e-170, 1e-170, 1], discount=0.5
+    )
+    assert fm.solve(problem, "any", effort=0.01).value == pytest.approx(4e-170, abs=0)
+
+
+@pytest.mark.parametrize("memory", ["window:3", "window:1,forget=null"])
+def test_a_shorter_window_can_be_the_initial_rule(memory):
+    short = fm.solve(TANGLED, "window:1", effort=0.1)
+    result = fm.solve(TANGLED, memory, initial=short.controller, time_limit=1e-6)
+    assert result.value >= short.value - 1e-9 * abs(short.value)
+    assert result.memory_states == fm.solve(TANGLED, memory, time_limit=1e-6).memory_states

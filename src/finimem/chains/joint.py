@@ -114,9 +114,10 @@ def joint_chain(problem: Problem, controller: Controller, ends: Bools | None = N
     number[roots] = np.arange(1, len(roots) + 1)
 
     # Untouched room costs no memory, so the first guess can be generous.
-    fan_out = len(problem.transition.columns) + len(problem.emission.columns)
     n_nodes = min(n_codes + rule.n_states, max(len(roots), 2**22))
-    n_entries = min(len(rule.act.columns) * fan_out // problem.n_actions * 2 + 1024, 2**24)
+    n_entries = min(
+        len(rule.act.columns) * problem.n_entries // problem.n_actions * 2 + 1024, 2**24
+    )
     codes, starts = np.empty(n_nodes, np.int64), np.empty(n_nodes + 1, np.int64)
     columns, weights = np.empty(n_entries, np.int64), np.empty(n_entries)
     codes[: len(roots)], starts[0] = roots, 0

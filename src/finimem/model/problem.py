@@ -134,6 +134,11 @@ class Problem(ArrayRecord, Named, Displayed):
         """The factor that turns a value into something to maximise."""
         return -1.0 if self.costs else 1.0
 
+    @property
+    def n_entries(self) -> int:
+        """The probabilities that are not 0, in both tables."""
+        return len(self.transition.columns) + len(self.emission.columns)
+
     @cached_property
     def reward(self) -> Floats:
         """The expected payoff of a step, by [action, state]."""

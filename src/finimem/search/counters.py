@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from finimem.model.arrays import Floats, Ints
+from finimem.model.arrays import Bools, Floats, Ints
 from finimem.model.wiring import NOWHERE, Wiring
 from finimem.search.dynamics import BASE, HIGH, LOW, OBSERVATION, Dynamics
 from finimem.search.rows.batches import Candidate
@@ -25,13 +25,13 @@ _CERTAIN = 30.0
 
 
 def counter_starts(
-    wiring: Wiring, landscape: Landscape, stages: Stages, allowance: float
+    wiring: Wiring, landscape: Landscape, stages: Stages, allowance: float, stop: Bools
 ) -> tuple[list[Floats], float]:
     """The best few counters, each with its actions improved, and the work done."""
     n, objective, rows = wiring.size, stages.ladder[-1], landscape.layout.free_rows
     plan = landscape.plan(objective, deterministic=True, refinements=n)
     work, acting = (
-        landscape.workspace(stages.steps, allowance),
+        landscape.workspace(stages.steps, allowance, stop),
         rows[rows[:, 0] < wiring.row_starts[n]],
     )
 
@@ -41,7 +41,7 @@ def counter_starts(
             yield Candidate(
                 landscape.climb(objective, plan, choices[None], work, acting)[0], choices
             )
-            if work.left[0] < 0:
+            if work.is_over:
                 return
 
     best = nlargest(_KEPT, improved(), key=lambda candidate: candidate.score)
@@ -65,9 +65,8 @@ def _designs(dynamics: Dynamics, n: int) -> Iterator[tuple[Floats, Ints]]:
 
 def _counter(wiring: Wiring, dynamics: Dynamics, rungs: Floats, following: Ints) -> Floats:
     """The counter that takes the action which pays best at each rung's belief."""
-    state = np.arange(
-        len(rungs)
-    )  # The rule starts in state 0, so the prior's rung takes that number.
+    # The rule starts in state 0, so the prior's rung takes that number.
+    state = np.arange(len(rungs))
     first = int(np.abs(rungs - _log_odds(dynamics.start)).argmin())
     state[[0, first]] = first, 0
     steps = state[:, None] * len(wiring.actions) + _signal_actions(dynamics)

@@ -21,7 +21,10 @@ _NEARLY_ALL = 0.85
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """`score` is the exact value, as something to maximise. `choices` belong to `wiring`."""
+    """`score` is the exact value, as something to maximise. `choices` belong to `wiring`.
+
+    That may be a simpler class's than the one searched, whose own count of states is `class_size`.
+    """
 
     rule: Controller
     score: float
@@ -29,6 +32,7 @@ class Found:
     choices: Floats | None = None
     starts: int = 0
     ridge: bool = False
+    class_size: int = 0
 
     def beats(self, other: "Found") -> bool:
         """Whether it is better by more than rounding error."""
@@ -63,7 +67,7 @@ def result_of(request: Request, found: Found, memory: Memory, bound: float | Non
 
     spec, size, choices = str(memory), found.rule.n_states, None
     if found.wiring and found.choices is not None and not isinstance(memory, Moore | AnyMemory):
-        spec, size = found.wiring.spec, found.wiring.size
+        spec, size = found.wiring.spec, found.class_size or found.wiring.size
         choices = described(found.wiring, found.choices, found.rule)
     settling = None
     if isinstance(request.criterion, Average):

@@ -15,7 +15,7 @@ from finimem.search.rows.stages import leak_of
 
 _SURROGATE_LEAK = 2e-3
 """Under the average, and over long horizons, policy graphs are made for this patience."""
-_MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES = 200, 1_000_000
+_MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES, _MOST_TIMED_SIGNALS = 200, 1_000_000, 10_000_000
 
 
 class Graphs:
@@ -28,9 +28,8 @@ class Graphs:
 
     def __init__(self, request: Request, bound: bool) -> None:
         self._request, problem, criterion = request, request.problem, request.criterion
-        entries = len(problem.transition.columns) + len(problem.emission.columns)
-        self.is_timed = isinstance(criterion, Horizon) and criterion.steps <= min(
-            _MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES / entries
+        self.is_timed = isinstance(criterion, Horizon) and criterion.steps <= _most_timed_steps(
+            problem
         )
         self.can_bound = self.is_timed or isinstance(criterion, Discounted)
         self.wants_bound, self._has_bound = bound and self.can_bound, False
@@ -38,15 +37,13 @@ class Graphs:
     @cached_property
     def stationary(self) -> GraphSearch:
         """Graphs for the problem's own states, at the criterion's discount or a similar one."""
-        request, criterion = self._request, self._request.criterion
-        faithful = isinstance(criterion, Discounted)
-        discount = 1 - max(leak_of(criterion), _SURROGATE_LEAK)
+        problem, criterion = self._request.problem, self._request.criterion
         if isinstance(criterion, Discounted):
-            discount = criterion.discount
-        return self._search(request.problem, discount, faithful)
+            return self._search(problem, criterion.discount, faithful=True)
+        return self._search(problem, 1 - max(leak_of(criterion), _SURROGATE_LEAK), faithful=False)
 
     @cached_property
-    def faithful(self) -> GraphSearch:
+    def exact(self) -> GraphSearch:
         """Graphs for the criterion itself, if `can_bound`. Over a horizon, nodes tell the time."""
         problem, criterion = self._request.problem, self._request.criterion
         if not isinstance(criterion, Horizon):
@@ -60,7 +57,7 @@ class Graphs:
     @property
     def bound(self) -> float | None:
         """A score that no rule can pass, once `ensure_bound` has found one."""
-        return self.faithful.bound if self._has_bound else None
+        return self.exact.bound if self._has_bound else None
 
     @property
     def goal(self) -> float:
@@ -71,7 +68,16 @@ class Graphs:
     def ensure_bound(self, end: float) -> None:
         """Work on the bound until the share `end`, if it is wanted and that is not yet done."""
         if self.wants_bound and not self._has_bound:
-            if not self.faithful.rounds:
-                self.faithful.grow(self._request.budget.part(0.4, end), size=100)
-            self.faithful.tighten(end)
+            if not self.exact.rounds:
+                self.exact.grow(self._request.budget.part(0.4, end), size=100)
+            self.exact.tighten(end)
             self._has_bound = True
+
+
+def _most_timed_steps(problem: Problem) -> float:
+    """Each step copies the tables, and each signal's probabilities come to span all the copies."""
+    signals = min(problem.n_actions * problem.n_observations, len(problem.emission.columns))
+    spans = signals * problem.n_states
+    return min(
+        _MOST_TIMED_STEPS, _MOST_TIMED_ENTRIES / problem.n_entries, _MOST_TIMED_SIGNALS / spans
+    )

@@ -4,9 +4,10 @@ Numba compiles on one core, and each half takes over ten seconds. They meet in i
 """
 
 import atexit
-import os
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from finimem.jit import clock_stopped, will_be_compiled_and_cached
 from finimem.model.problem_builders import problem_from_arrays
@@ -16,20 +17,25 @@ from finimem.search.beliefs.nodes import settle
 from finimem.search.budget import Budget
 from finimem.search.rows.climbing import climb
 
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.compile_graphs()"
+_LONGEST_WAIT = 30
 _helpers: list[subprocess.Popen[bytes]] = []
 
 
 def begin() -> None:
-    """Call before a row search, if a second core may be used."""
-    if not _helpers and all(map(will_be_compiled_and_cached, (climb, settle))):
-        helper = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        atexit.register(helper.kill)
-        _helpers.append(helper)
+    """Call before a row search that a graph search will follow, if a second core may be used."""
+    # A program that embeds Python would start itself again.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+    if is_python and not _helpers and all(map(will_be_compiled_and_cached, (climb, settle))):
+        with suppress(OSError):
+            _helpers.append(_started_helper())
+            atexit.register(_helpers[0].kill)
+
+
+def _started_helper() -> subprocess.Popen[bytes]:
+    """In a process group of its own, so that Ctrl-C does not leave its half undone."""
+    command, quiet = [sys.executable, "-I", "-c", _PROGRAM, *map(str, sys.path)], subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0)
 
 
 def finish() -> None:
@@ -37,7 +43,13 @@ def finish() -> None:
     if _helpers and _helpers[0].poll() is None:
         with clock_stopped():
             _small_search().tighten(0.01)
-            _helpers[0].wait()
+            with suppress(subprocess.TimeoutExpired):
+                _helpers[0].wait(_LONGEST_WAIT)
+            _helpers[0].kill()
+
+
+def compile_graphs() -> None:
+    grown(_small_search().graph, None)
 
 
 def _small_search() -> GraphSearch:
@@ -48,7 +60,3 @@ def _small_search() -> GraphSearch:
     budget = Budget(None, problem.sign, None)
     budget.allowance = 1e9
     return GraphSearch(problem, 0.9, True, budget, 0)
-
-
-if __name__ == "__main__":
-    grown(_small_search().graph, None)

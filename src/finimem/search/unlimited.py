@@ -1,5 +1,6 @@
 """The class `any`: the smallest rule that is nearly as good as the best of any size."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
@@ -9,6 +10,7 @@ from finimem.model.controller import Controller
 from finimem.model.criterion import Average, Discounted
 from finimem.model.memory import AnyMemory, Mealy, Moore
 from finimem.search.beliefs.graph_search import GraphSearch
+from finimem.search.campaign import best_of_one_state
 from finimem.search.finishing import renumbered
 from finimem.search.found import Found, scored
 from finimem.search.planning import GRAPH_WORK, Planner
@@ -40,6 +42,7 @@ def solve_any(
         raise InputError("on average more memory nearly always helps, so any needs a time limit")
     budget.allowance = request.effort * GRAPH_WORK
     known = [scored(request, seed) for seed in seeds if seed.is_deterministic or not deterministic]
+    given = max((found.score for found in known), default=-math.inf)
     for seed in seeds:
         graphs.stationary.adopt(as_automaton(seed))
 
@@ -49,20 +52,20 @@ def solve_any(
         return scored(request, renumbered(problem, as_controller(problem, automaton)))
 
     if graphs.stationary.is_sluggish and problem.n_observations <= _MOST_REACTIONS:
-        reactive = planner.one_state(Mealy, deterministic, budget.part(0.3))
+        reactive = best_of_one_state(request, graphs, Mealy, deterministic, budget.part(0.3))
         known.append(scored(request, renumbered(problem, reactive.rule)))
     graphs_suffice = isinstance(criterion, Discounted) and criterion.discount <= _MOST_PATIENT
     if graphs.can_bound:
         end = 0.96 if graphs_suffice else 0.5
-        known.append(from_graph(graphs.faithful, end, persistent=True))
+        known.append(from_graph(graphs.exact, end, persistent=True))
         graphs.ensure_bound(end)
-    if not (graphs_suffice or (graphs.can_bound and graphs.faithful.is_closed)):
+    if not (graphs_suffice or (graphs.can_bound and graphs.exact.is_closed())):
         if not isinstance(criterion, Discounted):
             known.append(from_graph(graphs.stationary, budget.part(0.3), persistent=False))
         known += _ever_larger(planner, memory.tolerance, deterministic)
 
     top = max(found.score for found in known)
-    near = [found for found in known if top - found.score <= memory.tolerance * abs(top)]
+    near = [f for f in known if f.score >= max(given, top - memory.tolerance * abs(top))]
     result = planner.result(min(near, key=lambda f: (f.rule.n_states, -f.score)), memory)
     return replace(result, class_bound=result.bound if prove else None)
 

@@ -45,15 +45,16 @@ class ClassSearch:
         if len(search.landscape.dynamics.start) != 2 or self.wiring.size < _SHORTEST_COUNTER:
             return []
         allowance = share * budget.total_work
-        starts, work = counter_starts(self.wiring, search.landscape, search.stages, allowance)
+        starts, work = counter_starts(
+            self.wiring, search.landscape, search.stages, allowance, budget.stop
+        )
         budget.record(work)
         return starts
 
     def run(self, end: float, seeds: Sequence[Floats] = (), goal: float = np.inf) -> None:
         """Search until the budget's share `end`, less what polishing will need."""
         budget, problem = self._request.budget, self._request.problem
-        entries = len(problem.transition.columns) + len(problem.emission.columns)
-        edges = self.multistart.landscape.size * entries / problem.n_states
+        edges = self.multistart.landscape.size * problem.n_entries / problem.n_states
         self.multistart.deterministic |= edges > max(budget.total_work / _EDGE_COST, _ALWAYS_RANDOM)
         finishing = self.multistart.landscape.finishing_cost / budget.total_work
         end = budget.part(1 - _POLISH_SHARE * (not self.multistart.deterministic), end)

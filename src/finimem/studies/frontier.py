@@ -1,7 +1,7 @@
 """Value against memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from finimem import limits
@@ -78,16 +78,17 @@ def frontier(
     kinds = (True,) if deterministic else (True, False)
 
     def best_after(memory: MemoryClass, kind: bool, end: float, earlier: list[Found]) -> Found:
-        # A window's states mean other things at another length, so it cannot start from them.
+        # A window's states mean other things at another length; the planner translates them.
         seeds = [found.rule for found in earlier if family != "window"]
-        return max([planner.best_in(memory, kind, end, seeds), *earlier], key=lambda f: f.score)
+        own = planner.best_in(memory, kind, end, seeds)
+        return replace(max([own, *earlier], key=lambda f: f.score), class_size=own.class_size)
 
     def search() -> Frontier:
         budget.allowance = (
             _WORK_SHARE * planner.default_work(classes[-1], False) * up_to * len(kinds)
         )
         if planner.graphs.wants_bound:
-            planner.graphs.faithful.grow(0.08, up_to, spare=2 * up_to + 50)
+            planner.graphs.exact.grow(0.08, up_to, spare=2 * up_to + 50)
             planner.graphs.ensure_bound(0.15)
         weight_left = sum(size + 2 for size in range(up_to)) * len(kinds)
         found: dict[bool, list[Found]] = {kind: [] for kind in kinds}

@@ -181,7 +181,9 @@ class PolicyGraph:
         first = mass[starts[self.root] : starts[self.root + 1]]
         np.maximum(first, self.start, out=first)
         leak = 1 - self.setting.space.discount
-        self._mass_error = min(residual / (leak * float(np.sqrt(np.square(mass).sum()))), 1.0)
+        self._mass_error = min(
+            residual / (leak * float(np.sqrt(np.square(mass).sum())) + 1e-300), 1.0
+        )
         self.weights = np.add.reduceat(mass, starts[:-1])
         self._rescore()
 

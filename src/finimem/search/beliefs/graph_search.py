@@ -64,7 +64,6 @@ class GraphSearch:
         """No rule scores more."""
         return self._upper.score
 
-    @property
     def is_closed(self) -> bool:
         """Whether the bound meets the graph's score, which is made precise to find out."""
         graph, precision = self.graph, self._setting.precision
@@ -106,7 +105,7 @@ class GraphSearch:
         """
         budget = self._budget
         budget.pause_at(end)
-        while budget.before(end) and not self.is_closed:
+        while budget.before(end) and not self.is_closed():
             graph, began = self.graph, budget.share
             full = (
                 len(graph.visited) > _MOST_NODES or graph.nodes.starts[graph.count] > _MOST_VALUES
@@ -135,7 +134,7 @@ class GraphSearch:
     def _tighten_once(self, allowance: float) -> None:
         known = max(self.graph.score, self._budget.best)
         left = allowance
-        while left > 0 and not self._budget.pause[0] and not self.is_closed:
+        while left > 0 and not self._budget.pause[0] and not self.is_closed():
             part = max(min(left, self._bound_work / 8), 5e5)
             work = self._upper.tighten(self._guide, known, part, self._budget.pause)
             self._bound_work, left = self._bound_work + work, left - work
@@ -144,7 +143,7 @@ class GraphSearch:
     def tighten(self, end: float) -> None:
         """Work on the bound until the budget's share `end`."""
         self._budget.pause_at(end)
-        while self._budget.before(end) and not self.is_closed:
+        while self._budget.before(end) and not self.is_closed():
             self._tighten_once((end - self._budget.share) * self._budget.total_work / 3)
 
     def adopt(self, automaton: Automaton) -> None:
@@ -228,7 +227,7 @@ class GraphSearch:
             self._charge(score)
             self._setting.precision[0] = 1e-6
             if score >= self.graph.score - 2e-6 * graph.scale and (
-                self._idle > _PATIENCE or self.is_closed
+                self._idle > _PATIENCE or self.is_closed()
             ):
                 break
 

@@ -35,7 +35,7 @@ _PRICE = 1e-6
 
 
 def grown(graph: PolicyGraph, leads: Points | None) -> PolicyGraph:
-    """One round of growth. The score does not fall.
+    """One round of growth.
 
     `leads` are the upper bound's points, if it has any and they are on the graph's blocks.
     """

@@ -47,9 +47,6 @@ def run_batch(batch: Batch, stop: Bools) -> tuple[Candidate, float]:
     landscape, stages = batch.landscape, batch.stages
     work = landscape.workspace(stages.steps, batch.allowance, stop)
 
-    def is_over() -> bool:
-        return bool(stop[0] or work.left[0] < 0)
-
     def climb(objective: Objective, starts: Floats, **settings: float) -> Floats:
         plan = landscape.plan(objective, deterministic=batch.deterministic, **settings)
         return landscape.climb(objective, plan, starts, work)
@@ -75,13 +72,13 @@ def run_batch(batch: Batch, stop: Bools) -> tuple[Candidate, float]:
         starts = starts[np.argsort(-values, kind="stable")[: (len(starts) + 1) // 2]]
         if objective == stages.judge:
             found.append(Candidate(stages.factor * float(values.max()), starts[0].copy()))
-        elif stages.judge not in ladder or is_over():
+        elif stages.judge not in ladder or work.is_over:
             found.append(judged(starts[0]))
-        if is_over():
+        if work.is_over:
             break
     best = max(found, key=lambda candidate: candidate.score)
     near = best.score >= batch.rival - 3e-3 * abs(batch.rival)
-    if near and not batch.deterministic and stages.judge in ladder and not is_over():
+    if near and not batch.deterministic and stages.judge in ladder and not work.is_over:
         refined = best.choices[None].copy()
         value = climb(stages.judge, refined, refinements=8 if slow else 40, tolerance=1e-7)[0]
         best = Candidate(stages.factor * float(value), refined[0])

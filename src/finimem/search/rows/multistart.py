@@ -99,9 +99,13 @@ class Multistart:
         """
         budget.pause_at(end)
         timed = budget.time_limit is not None
-        allowance = max(
-            (end - budget.share) * budget.total_work * (100 if timed else 1), _LEAST_ALLOWANCE
-        )
+        whole = (end - budget.share) * budget.total_work
+
+        def allowance() -> float:
+            """The clock's flag stops a batch only in this process, so others rely on their work."""
+            left = (end - budget.share) * budget.total_work * (1 if workers.executor else 100)
+            return max(left if timed else whole, _LEAST_ALLOWANCE)
+
         # Each batch is planned from the elite as it was some batches earlier. That lets several
         # run at once, and still gives one answer for one seed.
         history, first, going = [self.elite], self._batches, True
@@ -114,7 +118,7 @@ class Multistart:
                     if len(running) > lag:
                         break
                     elite = history[max(turn - lag, 0)]
-                    batch = self._planned(first + turn, elite, seeds[turn:], allowance)
+                    batch = self._planned(first + turn, elite, seeds[turn:], allowance())
                     running.append((batch, submit(batch)))
                 batch, future = running.popleft()
                 if not going and future.cancel():
@@ -154,6 +158,6 @@ class Multistart:
             self._improved_at = self.starts
         twins = [rule for rule in self.elite if abs(rule.score - candidate.score) <= same]
         others = [rule for rule in self.elite if rule not in twins]
-        # The newest of equals stays, so that variations drift along plateaus.
+        # The newest of exact equals stays, so that variations drift along plateaus.
         others.append(max([candidate, *twins], key=lambda rule: rule.score))
         self.elite = tuple(sorted(others, key=lambda rule: -rule.score)[:_ELITE])

@@ -55,7 +55,7 @@ class Polisher:
         return start.reshape(-1)
 
     def _left(self) -> float:
-        return 0.0 if self._work.stop[0] else max(float(self._work.left[0]), 0.0)
+        return 0.0 if self._work.is_over else float(self._work.left[0])
 
     def _score(self, choices: Floats) -> float:
         return self._stages.factor * self._landscape.assess(self._stages.judge, choices, self._work)

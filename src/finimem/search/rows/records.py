@@ -78,3 +78,8 @@ class Workspace(NamedTuple):
     matrix: Floats
     left: Floats
     stop: Bools
+
+    @property
+    def is_over(self) -> bool:
+        """For Python. Kernels cannot read a property, and have `assessment.is_over`."""
+        return bool(self.stop[0] or self.left[0] < 0)
