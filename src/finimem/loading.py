@@ -7,7 +7,15 @@ from pathlib import Path
 from finimem.analysis.starts import best_started
 from finimem.catalogue.registry import Kind, build_entry, entries
 from finimem.errors import InputError, unknown_name
-from finimem.formats.files import PathLike, exists, expecting, suffix_of
+from finimem.formats.files import (
+    PathLike,
+    check_suffix,
+    check_writable,
+    exists,
+    expecting,
+    is_same_file,
+    suffix_of,
+)
 from finimem.formats.policy_graph import read_policy_graph
 from finimem.formats.pomdp import read_pomdp
 from finimem.formats.rule_file import read_rule
@@ -43,8 +51,8 @@ def load_rule(
     clocked rule.
     """
     require_kind(problem, Problem | None, "problem")
-    if isinstance(source, str) and "#" in Path(source).name and not exists(source):
-        whole, _, name = source.rpartition("#")
+    if names_a_table(source):
+        whole, _, name = str(source).rpartition("#")
         return _table(load_rule(whole, problem, criterion, start_node=start_node), name, whole)
     rule: Rule
     if _is_entry("rule", source):
@@ -93,6 +101,39 @@ def load_named_rule(
     if problem is None and not rule.has_names and suffix_of(source) == ".pg":
         raise InputError(f"{source} carries no names, so it needs --problem (in Python, problem=)")
     return rule
+
+
+def names_a_table(source: object) -> bool:
+    """Whether this is `RULE#TABLE`."""
+    return isinstance(source, str) and "#" in Path(source).name and not exists(source)
+
+
+def check_output(
+    path: PathLike | None, to: str, *inputs: object, beside: str | None = None
+) -> None:
+    """Refuse, before any work, a file that could not be written as `to` or would destroy another.
+
+    Args:
+        inputs: The task's problems, rules and classes, of which only those in files matter.
+        beside: Another output of the task.
+    """
+    if path is None:
+        return
+    for source in inputs:
+        if (file := _file_of(source)) and is_same_file(path, file):
+            raise InputError(f"cannot write {path}: it is the input {file}; choose another name")
+    if beside is not None and is_same_file(path, beside):
+        raise InputError(f"cannot write {path}: it is also the output {beside}; choose two names")
+    check_suffix(path, to)
+    check_writable(path)
+
+
+def _file_of(source: object) -> PathLike | None:
+    if isinstance(source, str):
+        if source.partition(":")[0] in {*entries("problem"), *entries("rule")}:
+            return None
+        source = source.rpartition("#")[0] if names_a_table(source) else source
+    return source if isinstance(source, str | os.PathLike) and os.path.lexists(source) else None
 
 
 def _table(rule: Rule, name: str, source: str) -> Controller:

@@ -111,7 +111,7 @@ def write_c_header(rule: Rule, path: PathLike) -> None:
         timetable=timetable,
         clock=timetable and _clock(timetable, tuple(tables)),
     )
-    write_atomically(path, source)
+    write_atomically(path, source, "c")
 
 
 def _stacked(tables: Sequence[Sparse]) -> Sparse:

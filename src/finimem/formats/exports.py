@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from finimem.errors import InputError, unknown_name
 from finimem.formats.c_header import write_c_header
-from finimem.formats.files import PathLike, check_writable, suffix_of
+from finimem.formats.files import PathLike, suffix_of
 from finimem.formats.npz import write_npz
 from finimem.formats.policy_graph import write_policy_graph
 from finimem.formats.python_module import write_python_module
@@ -60,16 +60,6 @@ def export_format(path: PathLike, to: str | None) -> str:
         known = ", ".join(_FORMATS)
         raise InputError(f"{path}: the suffix names no format; give one (--to): {known}")
     raise unknown_name("format", to, _FORMATS)
-
-
-def check_savable(path: PathLike) -> None:
-    """Fail before a search if its rule could not be saved here, or would pass for another kind."""
-    if _format_by_suffix(path) in {*_FORMATS, "pomdp", "mdp", "toml"} - {"json"}:
-        raise InputError(
-            f"cannot write {path}: a rule is saved as JSON, not as {suffix_of(path)}; "
-            "`finimem export` turns that into other formats"
-        )
-    check_writable(path)
 
 
 def _format_by_suffix(path: PathLike) -> str:

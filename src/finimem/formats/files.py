@@ -7,7 +7,7 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from finimem import limits
@@ -23,6 +23,20 @@ _HOLDS = {
     ".toml": "class",
 }
 _WRITTEN_ONLY = (".npz", ".h", ".py", ".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".csv")
+_SUFFIXES = {
+    "pomdp": (".pomdp", ".mdp"),
+    "c": (".h", ".c", ".hpp", ".cpp"),
+    "python": (".py",),
+    "dot": (".dot", ".gv"),
+    "html": (".html", ".htm"),
+    **{name: (f".{name}",) for name in ("json", "npz", "pg", "svg", "png", "pdf", "csv")},
+}
+"""Of each format that is written."""
+_TELLING_SUFFIXES = {
+    *(suffix for suffixes in _SUFFIXES.values() for suffix in suffixes),
+    *(".toml", ".yaml", ".yml", ".xml", ".xls", ".xlsx", ".ods", ".tsv", ".parquet", ".npy"),
+    *(".mat", ".pkl", ".zip", ".doc", ".docx", ".md", ".tex", ".ipynb", ".jpg", ".jpeg", ".eps"),
+}
 
 
 def suffix_of(path: PathLike) -> str:
@@ -85,11 +99,14 @@ def place_after(text: str, source: PathLike) -> str:
     return f"{source}, line {line}, column {column}"
 
 
-def write_atomically(path: PathLike, data: bytes | str) -> None:
+def write_atomically(path: PathLike, data: bytes | str, to: str | None = None) -> None:
     """Write a file whole or not at all, packed if its name ends in `.gz`. Text becomes UTF-8.
 
-    An existing file keeps its permissions, and a symbolic link stays a link.
+    An existing file keeps its permissions, and a symbolic link stays a link. `to` is the data's
+    format, which the suffix must not belie.
     """
+    if to:
+        check_suffix(path, to)
     content = data.encode() if isinstance(data, str) else data
     if _is_packed(path):
         content = gzip.compress(content, compresslevel=6, mtime=0)
@@ -114,6 +131,28 @@ def check_writable(path: PathLike) -> None:
         if not _is_stream(path):
             with _draft(path):
                 pass
+
+
+def check_suffix(path: PathLike, to: str) -> None:
+    """Refuse a name that promises a format other than `to`. One that promises none will do."""
+    suffix = suffix_of(path)
+    if suffix in _TELLING_SUFFIXES and suffix not in _SUFFIXES[to]:
+        raise InputError(
+            f"cannot write {path}: this is saved as {to.upper()}, not as {suffix}; "
+            f"end the name in {_SUFFIXES[to][0]}"
+            + "; `finimem export` turns a rule into other formats"
+            * (to == "json")
+        )
+
+
+def is_same_file(path: PathLike, other: PathLike) -> bool:
+    """Whether both lead to one file, which need not exist yet. Streams can be shared."""
+    with reported(path, "write"):
+        if _is_stream(path):
+            return False
+    with suppress(OSError):
+        return Path(path).samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)
 
 
 def _checked(path: PathLike) -> Path:

@@ -32,4 +32,4 @@ def write_npz(controller: Controller, path: PathLike) -> None:
         arrays["verdicts"] = np.array([controller.actions.index(v) for v in controller.verdicts])
     archive = BytesIO()
     np.savez_compressed(archive, **arrays)
-    write_atomically(path, archive.getvalue())
+    write_atomically(path, archive.getvalue(), "npz")

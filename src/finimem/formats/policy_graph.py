@@ -105,4 +105,4 @@ def write_policy_graph(controller: Controller, path: PathLike) -> None:
     successors[rule.update.rows] = np.array(counted(rule.n_states), object)[rule.update.columns]
     rows = zip(rule.act.columns, successors.reshape(rule.n_states, -1).tolist(), strict=True)
     lines = (f"{node} {action}  {' '.join(row)}\n" for node, (action, row) in enumerate(rows))
-    write_atomically(path, "".join(lines))
+    write_atomically(path, "".join(lines), "pg")

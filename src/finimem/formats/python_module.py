@@ -37,7 +37,7 @@ def write_python_module(rule: Rule, path: PathLike) -> None:
         timetable=timetable,
         line_literal=_line_literal,
     )
-    write_atomically(path, source)
+    write_atomically(path, source, "python")
 
 
 def _line_literal(line: str | Loop) -> str:

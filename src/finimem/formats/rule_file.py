@@ -95,7 +95,7 @@ def loads(text: str, source: str = "rule") -> Rule:
 
 def save_rule(rule: Rule, path: PathLike) -> None:
     """Write a controller or a clocked rule as JSON, for `load_rule` and the commands."""
-    write_atomically(path, dumps(rule))
+    write_atomically(path, dumps(rule), "json")
 
 
 def read_rule(path: PathLike) -> Rule:

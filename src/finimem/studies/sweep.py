@@ -10,7 +10,7 @@ from typing import Any
 
 from finimem.errors import FinimemError, InputError, unknown_name
 from finimem.limits import require_count, usable_cores
-from finimem.loading import Source
+from finimem.loading import Source, check_output
 from finimem.model.clocked import Rule
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory
@@ -63,7 +63,9 @@ def sweep(
     """
     inputs = {"memories": _listed(memories), "rules": _listed(rules)}
     question = _question(task, settings, [name for name in inputs if inputs[name]])
-    grid = Grid(_listed(problems), inputs["rules"], inputs["memories"], vary or {}, criterion)
+    models = _listed(problems)
+    check_output(out, "csv", *models, *inputs["rules"], *inputs["memories"])
+    grid = Grid(models, inputs["rules"], inputs["memories"], vary or {}, criterion)
     if not grid.size:
         raise InputError("a sweep needs at least one problem")
     jobs = None if jobs is None else require_count(jobs, "jobs")

@@ -51,7 +51,7 @@ def save_diagram(
     if kind not in PICTURES:
         raise InputError(f"cannot draw {path} as {kind!r}; expected one of {', '.join(PICTURES)}")
     source = _fitted_dot(_graph(controller, problem, criterion))
-    write_atomically(path, source if kind == "dot" else rendered(source, kind))
+    write_atomically(path, source if kind == "dot" else rendered(source, kind), kind)
 
 
 def diagram_svg(

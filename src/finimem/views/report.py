@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
 from finimem.errors import FinimemError
-from finimem.formats.files import PathLike, check_writable, write_atomically
+from finimem.formats.files import PathLike, write_atomically
 from finimem.limits import require_count, require_in
-from finimem.loading import Source, load_problem
+from finimem.loading import Source, check_output, load_problem
 from finimem.model.arguments import require_kind
 from finimem.model.criterion import Average, Criterion, Discounted
 from finimem.model.problem import Problem
@@ -71,7 +71,8 @@ def save_report(
     require_in("within", within, 0, 1, "[)")
     if time_limit is not None:
         require_in("the time limit", time_limit, 0, math.inf, "()")
-    check_writable(path)
+    require_kind(path, str | os.PathLike, "path")
+    check_output(path, "html", problem)
     require_kind(problem, Problem | str | os.PathLike, "problem")
     model = problem if isinstance(problem, Problem) else load_problem(problem)
     chosen = model.criterion_or_own(criterion)

@@ -21,6 +21,7 @@ def convert(
 ) -> None:
     """Write a problem as a .pomdp file."""
     from finimem.formats.pomdp import write_pomdp
-    from finimem.loading import load_problem
+    from finimem.loading import check_output, load_problem
 
+    check_output(out, "pomdp", problem)
     write_pomdp(load_problem(problem), out, portable=portable)

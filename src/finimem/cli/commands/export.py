@@ -32,11 +32,10 @@ def export(
 ) -> None:
     """Write a rule as code, arrays or a diagram."""
     from finimem.formats import exports
-    from finimem.formats.files import check_writable
-    from finimem.loading import load_named_rule, load_problem
+    from finimem.loading import check_output, load_named_rule, load_problem
 
     chosen = exports.export_format(out, to)
-    check_writable(out)
+    check_output(out, chosen, rule, problem)
     model = None if problem is None else load_problem(problem)
     criterion = scoring.criterion()
     controller = load_named_rule(rule, model, criterion, start_node=start_node)

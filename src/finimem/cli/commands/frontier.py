@@ -21,15 +21,13 @@ def frontier(
     as_json: options.AsJson = False,
 ) -> None:
     """Value against memory, beside the bound for any memory."""
-    from finimem.formats.exports import check_savable
     from finimem.formats.rule_file import save_rule
-    from finimem.loading import load_problem
+    from finimem.loading import check_output, load_problem
     from finimem.search.result import SearchInterrupted
     from finimem.studies.frontier import frontier
     from finimem.views.frontier_table import frontier_view
 
-    if out is not None:
-        check_savable(out)
+    check_output(out, "json", problem)
     model = load_problem(problem)
     with progress_bar("Searching") as update:
         try:

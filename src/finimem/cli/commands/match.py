@@ -45,15 +45,15 @@ def match(
 ) -> None:
     """Which coin matches a given one? The error and the cost of two finite-memory rules."""
     from finimem.catalogue.matching import tanaka_inada
-    from finimem.formats.exports import check_savable
     from finimem.formats.rule_file import save_rule
+    from finimem.loading import check_output
     from finimem.views.matching import plans_table
 
     biases = None if coins is None else parsed_coins(coins)
     if biases is None and (given is not None or runs is not None):
         raise InputError("--given and --runs need --coins")
-    for path in filter(None, (out, counting_out)):
-        check_savable(path)
+    check_output(out, "json")
+    check_output(counting_out, "json", beside=out)
     block = _block(biases, count, gap, pairs, subblocks, error)
     fields: dict[str, object] = {**vars(block), "states": block.states}
     fields |= {"subblocks": _in_full(block.subblocks), "tosses": _in_full(block.tosses)}

@@ -22,12 +22,11 @@ Patience = Annotated[float, typer.Option("--discount", help="The discount factor
 
 
 @contextmanager
-def _axes_saved_to(out: str) -> Iterator["Axes"]:
-    from finimem.formats.files import check_writable
+def _axes_saved_to(out: str, *inputs: str) -> Iterator["Axes"]:
+    from finimem.loading import check_output
     from finimem.views.figures import detached_axes, figure_format, save_plot
 
-    figure_format(out)
-    check_writable(out)
+    check_output(out, figure_format(out), *inputs)
     yield (ax := detached_axes())
     save_plot(ax, out)
 
@@ -90,7 +89,7 @@ def learning(
     from finimem.model.criterion import Average
     from finimem.views.plots import plot_learning_curves
 
-    with _axes_saved_to(out) as ax:
+    with _axes_saved_to(out, problem, *rules) as ax:
         model = load_problem(problem)
         loaded = {rule: load_rule(rule, model, model.criterion or Average()) for rule in rules}
         simulations = {
@@ -116,7 +115,7 @@ def frontier(
     from finimem.studies.frontier import frontier
     from finimem.views.plots import plot_frontier
 
-    with _axes_saved_to(out) as ax, progress_bar("Searching") as advance:
+    with _axes_saved_to(out, problem) as ax, progress_bar("Searching") as advance:
         found = frontier(
             load_problem(problem),
             scoring.criterion(),

@@ -37,9 +37,10 @@ def run(
     exit code is then 2.
     """
     from finimem.formats.state_file import StateFile
-    from finimem.loading import load_named_rule, load_problem
+    from finimem.loading import check_output, load_named_rule, load_problem
     from finimem.model.running import start
 
+    check_output(state, "json", rule, problem)
     model = None if problem is None else load_problem(problem)
     criterion = scoring.criterion()
     chosen = load_named_rule(rule, model, criterion, start_node=start_node)

@@ -50,11 +50,10 @@ def solve(
 
     Ctrl-C ends the search and gives the best rule so far.
     """
-    from finimem.formats.exports import check_savable
     from finimem.formats.memory_file import load_memory
     from finimem.formats.rule_file import save_rule
-    from finimem.loading import load_controller, load_problem
-    from finimem.model.memory import AnyMemory
+    from finimem.loading import check_output, load_controller, load_problem, names_a_table
+    from finimem.model.memory import AnyMemory, Shaped
     from finimem.search.result import SearchInterrupted
     from finimem.search.solving import solve
 
@@ -63,8 +62,9 @@ def solve(
         if not isinstance(budget, AnyMemory):
             raise InputError("--tolerance applies only to --memory any")
         budget = AnyMemory(tolerance)
-    if out is not None:
-        check_savable(out)
+    # A whole rule may be updated in place, but a table must not replace the rule that it is from.
+    table = initial if names_a_table(initial) else None
+    check_output(out, "json", problem, table, memory if isinstance(budget, Shaped) else None)
     model = load_problem(problem)
     criterion = model.criterion_or_own(scoring.criterion())
     with ExitStack() as stack:

@@ -45,7 +45,7 @@ def write_pomdp(problem: Problem, path: PathLike, *, portable: bool = False) -> 
         text = io.BytesIO()
         text.writelines(f"{line}\n".encode() for line in _lines(problem, paid, portable))
         limits.require_within(text.tell(), limits.FILE_BYTES, f"cannot write {path}: bytes")
-    write_atomically(path, text.getvalue())
+    write_atomically(path, text.getvalue(), "pomdp")
 
 
 def _lines(problem: Problem, paid: _Cells, portable: bool) -> Iterator[str]:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
-from finimem.formats.files import PathLike, check_writable, exists, write_atomically
+from finimem.formats.files import PathLike, exists, write_atomically
 from finimem.studies.sweeps.grid import Cell, Row
 
 _TEXT_COLUMNS = ("problem", "rule", "memory", "error")
@@ -73,7 +73,6 @@ class SweepTable:
         """Take over the file, and the finished rows in it. Failed points are tried again."""
         if self._path is None:
             return
-        check_writable(self._path)
         path = Path(self._path)
         if path.suffix.lower() == ".gz" or (exists(path) and not path.is_file()):
             raise InputError(f"cannot write {path}: a sweep needs a plain file, to resume from")
