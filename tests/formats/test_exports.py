@@ -360,6 +360,17 @@ def test_constants_name_the_numbers(tmp_path):
     assert "#define RULE_2_ARMS_ACTION_RISKY 1u" in (tmp_path / "2 arms.H").read_text()
 
 
+def test_constants_go_by_name_and_never_pass_a_position_for_one(tmp_path):
+    endings = {1: "1", 0: "0", -1: "MINUS_1", (0, -1): "0_MINUS_1", "écouter": "ECOUTER"}
+    endings |= {"η2": "position_5", "a b": "position_6", "a-b": "position_7", "x-1": "X_1"}
+    endings |= {"position 5": "POSITION_5"}
+    rule = fm.controller_from_names(list(endings), [0], act={"s": 1}, update=lambda s, a, o: s)
+    export(rule, tmp_path / "r.h")
+    header = (tmp_path / "r.h").read_text()
+    for position, ending in enumerate(endings.values()):
+        assert f"#define R_ACTION_{ending} {position}u" in header
+
+
 def test_npz_holds_the_tables(tmp_path):
     act = np.array([[0.25, 0.75], [1, 0]])
     update = np.zeros((2, 2, 1, 2))

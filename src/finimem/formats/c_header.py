@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import combining, normalize
 
 import numpy as np
 
@@ -155,14 +156,24 @@ def _array(numbers: Sequence[int], per_line: int = _NUMBERS_A_LINE) -> _Array:
 
 
 def _identifier(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    return re.sub(r"[^A-Za-z0-9]+", "_", _unaccented(name)).strip("_")
+
+
+def _unaccented(text: str) -> str:
+    return "".join(character for character in normalize("NFKD", text) if not combining(character))
+
+
+def _word(name: str) -> str:
+    """A name in ASCII capitals, or nothing if that would drop one of its letters or digits."""
+    text = re.sub(r"(?<![^\W_])[-−](?=\.?\d)", " MINUS ", _unaccented(name).upper())
+    return "" if any(c.isalnum() and not c.isascii() for c in text) else _identifier(text)
 
 
 def _constants(names: Names) -> list[str]:
-    """Distinct endings for constants: a name that makes an identifier, and otherwise its number."""
-    words = [_identifier(name).upper() for name in names]
+    """Distinct endings for constants. No name gives lower case, so that marks a mere position."""
+    words = [_word(name) for name in names]
     uses = Counter(words)
-    return [w if uses[w] == 1 and w[:1].isalpha() else str(n) for n, w in enumerate(words)]
+    return [w if w and uses[w] == 1 else f"position_{n}" for n, w in enumerate(words)]
 
 
 def _string_literal(text: str) -> str:
