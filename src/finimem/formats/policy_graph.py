@@ -1,6 +1,7 @@
 """pomdp-solve's `.pg` format: a line `node action next₀ next₁ ...` for each node, all from 0."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from finimem.formats.files import PathLike, place_after, read_text, reported, wr
 from finimem.model.arrays import Ints
 from finimem.model.controller import Controller
 from finimem.model.controller_builders import controller_from_graph
-from finimem.model.names import counted
+from finimem.model.names import Unnamed, counted
 from finimem.model.problem import Problem
 
 _NODE_LINE = re.compile(r"(?:\s++|#[^\r\n]*+)*+([^#\r\n]*+)")
@@ -28,7 +29,10 @@ def read_policy_graph(path: PathLike, problem: Problem | None = None) -> Control
         table = _table(read_text(path), path, problem)
         actions = problem.actions if problem else counted(table[:, 0].max() + 1)
         observations = problem.observations if problem else counted(table.shape[1] - 1)
-        return controller_from_graph(table[:, 0], table[:, 1:], actions, observations)
+        rule = controller_from_graph(table[:, 0], table[:, 1:], actions, observations)
+        if problem:
+            return rule
+        return replace(rule, actions=Unnamed(actions), observations=Unnamed(observations))
 
 
 def _table(text: str, path: PathLike, problem: Problem | None) -> Ints:

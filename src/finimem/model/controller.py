@@ -1,5 +1,6 @@
 """A finite automaton whose actions and transitions may be random."""
 
+import reprlib
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +10,7 @@ from finimem.display import Displayed
 from finimem.errors import InputError, unknown_name
 from finimem.model.arguments import require_kind
 from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
-from finimem.model.names import Named, Names, Positions, is_counted
+from finimem.model.names import Named, Names, Positions, Unnamed, is_counted
 from finimem.model.problem import Problem
 
 
@@ -92,7 +93,8 @@ class Controller(ArrayRecord, Named, Displayed):
     def fitted_to(self, problem: Problem) -> Self:
         """The rule with the problem's actions and observations, in the problem's order.
 
-        They are matched by name, or by position where either side has no names.
+        They are matched by name, or by position where either side has no names, unless that
+        would turn a number that both sides use into another.
         """
         require_kind(problem, Problem, "problem")
         if (self.actions, self.observations) == (problem.actions, problem.observations):
@@ -152,9 +154,25 @@ def update_table(act: Sparse, index: Ints, weights: Floats, n_observations: int)
 
 def _matching(own: Names, wanted: Names, kind: str, problem: str) -> Ints:
     place = f"the rule does not fit {problem}"
-    if set(own) != set(wanted) and (is_counted(own) or is_counted(wanted)):
+    is_unnamed = isinstance(own, Unnamed)
+    if is_unnamed or (set(own) != set(wanted) and (is_counted(own) or is_counted(wanted))):
         if len(own) != len(wanted):
             raise InputError(f"{place}: it has {len(own)} {kind}s, and the problem {len(wanted)}")
+        if not is_unnamed and (moved := _moved_number(own, wanted)):
+            raise InputError(
+                f"{place}: its {kind}s are other numbers, and by position its {moved[0]} would "
+                f"become {moved[1]}; give the rule the problem's {kind}s: {reprlib.repr(wanted)}"
+            )
         return np.arange(len(own))
     positions = Positions(wanted, kind)
     return np.array([positions.of(name, place) for name in own])
+
+
+def _moved_number(own: Names, wanted: Names) -> tuple[str, str] | None:
+    """If all names are numbers: one that both sides have in different places, and its partner."""
+    try:
+        shared = set(map(float, own)) & set(map(float, wanted))
+    except ValueError:
+        return None
+    pairs = zip(own, wanted, strict=True)
+    return next(((a, b) for a, b in pairs if float(a) in shared and float(a) != float(b)), None)

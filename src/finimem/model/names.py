@@ -22,6 +22,18 @@ ItemLottery = Mapping[Any, float] | object
 Item = TypeVar("Item")
 
 
+class Unnamed(tuple[str, ...]):
+    """The numbers "0", "1", ... where they are known to be positions, and nobody's names."""
+
+
+def name_of(item: object) -> str:
+    """An item's text, in which a NumPy number within a tuple is written as any other number."""
+    if "np." not in (text := str(item)):
+        return text
+    with np.printoptions(legacy="1.25"):
+        return str(item)
+
+
 def counted(count: int) -> Names:
     return tuple(map(str, range(count)))
 
@@ -47,7 +59,7 @@ def checked_names(names: Iterable[str], kind: str) -> Names:
             raise InputError(f"the {kind} name {name!r} must be non-empty text")
     if len(set(result)) < len(result):
         raise InputError(f"the {kind} name {Counter(result).most_common(1)[0][0]!r} is repeated")
-    return result
+    return names if isinstance(names, Unnamed) else result
 
 
 def given_or_counted(given: Iterable[Hashable] | None, count: int, kind: str) -> "Positions":
@@ -100,7 +112,7 @@ class Positions:
             raise InputError(f"each {kind} must be text, a number or a tuple: {error}") from None
         if None in self._position:
             raise InputError(f"None cannot be one of the {kind}s")
-        self.names = tuple(map(str, self.items))
+        self.names = tuple(map(name_of, self.items))
         if min(len(self._position), len(set(self.names))) < len(self.items):
             self._refuse_clash()
         checked_names(self.names, kind)
@@ -109,7 +121,7 @@ class Positions:
         last_named = dict(zip(self.names, self.items, strict=True))
         for item, name in zip(self.items, self.names, strict=True):
             for twin in (self.items[self._position[item]], last_named[name]):
-                if twin != item or str(twin) != name:
+                if twin != item or name_of(twin) != name:
                     raise InputError(
                         f"the {self.kind}s {item!r} and {twin!r} clash; "
                         "they must differ both as values and as text"

@@ -14,7 +14,7 @@ from finimem.limits import require_count
 from finimem.model.arguments import require_kind
 from finimem.model.clocked import Rule, as_clocked, first_table
 from finimem.model.controller import Controller
-from finimem.model.names import Positions
+from finimem.model.names import Positions, name_of
 from finimem.model.schedules import Repeat, spelled_out
 
 Outcome = TypeVar("Outcome")
@@ -132,13 +132,13 @@ class RunningRule:
         self._table = next(self._tables)
 
     def _name_of(self, observation: Hashable) -> str:
-        if (name := str(observation)) not in self.rule.observations:
+        if (name := name_of(observation)) not in self.rule.observations:
             raise unknown_name("observation", observation, self.rule.observations) from None
         return name
 
     def _move_by_name(self, observation: Hashable) -> int | _Draw[int]:
         moves = self._table[self._state][1][self.act()]
-        if (move := moves.get(str(observation))) is None:
+        if (move := moves.get(name_of(observation))) is None:
             raise InputError(
                 f"in state {self.state!r}, after {self.act()!r}, the rule has no move for "
                 f"{self._name_of(observation)!r}; it has moves for "
