@@ -84,7 +84,8 @@ def test_a_file_of_another_kind_is_named_as_such(command, cause, cli, tmp_path, 
 
 
 def test_a_file_that_can_be_read_may_have_any_name(tmp_path):
-    fm.write_pomdp(fm.two_armed(), tmp_path / "model.json")
+    fm.write_pomdp(fm.two_armed(), tmp_path / "model")
+    (tmp_path / "model").rename(tmp_path / "model.json")
     assert fm.load_problem(tmp_path / "model.json").actions == fm.two_armed().actions
 
 

@@ -71,9 +71,9 @@ def save_report(
     require_in("within", within, 0, 1, "[)")
     if time_limit is not None:
         require_in("the time limit", time_limit, 0, math.inf, "()")
+    require_kind(problem, Problem | str | os.PathLike, "problem")
     require_kind(path, str | os.PathLike, "path")
     check_output(path, "html", problem)
-    require_kind(problem, Problem | str | os.PathLike, "problem")
     model = problem if isinstance(problem, Problem) else load_problem(problem)
     chosen = model.criterion_or_own(criterion)
     up_to, seed = require_count(up_to, "up_to"), require_count(seed, "seed", least=0)
