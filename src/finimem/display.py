@@ -10,3 +10,8 @@ class Displayed:
         from finimem.views.notebook import html
 
         return html(self)
+
+
+def plural(count: int, noun: str) -> str:
+    """As in "1 step" and "1,000 steps"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -40,6 +40,8 @@ REFUSALS = {
     "simulate two-armed robbins --runs 1e5000": "runs: 1.0e+5000 is past the limit",
     "plot learning two-armed robbins --steps 1e30 --out out.png": "past the limit",
     "solve two-armed --memory window:30": "more windows than the limit",
+    "frontier two-armed --family window --up-to 9": "fits two-armed is window:7 (--up-to 7",
+    "plot regions --prior 0.2 --out out.png": "--prior cannot be held",
     "solve two-armed --memory moore:1000000": "past the limit",
     "match --count 3 --gap 1e-300 --error 0.1": "too close",
     "match --coins 0.7,0.5 --error nan": "error must be in",

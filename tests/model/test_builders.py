@@ -120,7 +120,7 @@ def test_a_pickled_copy_is_equal_and_frozen(thing):
         ({"discount": np.nan}, "discount must be"),
         ({"discount": 0.5, "criterion": fm.Average()}, "not both"),
         ({"states": ["a", "a"]}, "repeated"),
-        ({"states": ["a"]}, "1 state names for 2"),
+        ({"states": ["a"]}, "1 state name for 2"),
         ({"terminal": ["0"]}, "must be absorbing and pay 0"),
         ({"terminal": "1"}, "must be a list"),
         ({"states": {"a", "b"}}, "a set, which has no order"),

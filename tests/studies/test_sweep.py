@@ -142,7 +142,7 @@ def test_an_edited_row_is_neither_trusted_nor_lost(tmp_path):
     out = tmp_path / "out.csv"
     small(out)
     out.write_text(edited := out.read_text().replace(",0.25,", ",0.26,"))
-    with pytest.raises(fm.InputError, match="line 4: this row was edited"):
+    with pytest.raises(fm.InputError, match=r"line 4: this row .* was edited"):
         small(out)
     assert out.read_text() == edited
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from finimem.display import Displayed
+from finimem.display import Displayed, plural
 from finimem.errors import InputError
 from finimem.limits import require_count, require_within, usable_cores
 from finimem.model.arguments import require_kind
@@ -100,7 +100,7 @@ def simulate(
     threads = usable_cores(jobs)
     if isinstance(criterion, Horizon):
         if steps < criterion.steps:
-            raise InputError(f"runs of {steps} steps are too short for {criterion}")
+            raise InputError(f"runs of {plural(steps, 'step')} are too short for {criterion}")
         steps = criterion.steps
     require_within(steps * runs, MOST_STEPS, "steps times runs")
 

@@ -1,4 +1,4 @@
-"""Whole numbers as people type large ones."""
+"""Numbers as people type them."""
 
 import re
 from decimal import Decimal
@@ -22,3 +22,19 @@ def count(text: str | int) -> int:
     raise typer.BadParameter(
         f"{text!r} is not a whole number such as 1000, 1e12 or 4^200, up to 1e{_MOST_DIGITS}"
     )
+
+
+def number(text: str | float) -> float:
+    """A decimal, with a hint for the usual slips."""
+    try:
+        return float(text)
+    except ValueError:
+        hints = {"%": "; write a share, as in 0.01 for 1%", ",": "; use a decimal point, as in 0.7"}
+        hint = next((hints[mark] for mark in hints if mark in str(text)), "")
+        raise typer.BadParameter(f"{text!r} is not a number{hint}") from None
+
+
+def share(text: str | float) -> float:
+    if not 0 <= (value := number(text)) < 1:
+        raise typer.BadParameter(f"{text!r} is not a share from 0 to below 1, as in 0.05 for 5%")
+    return value

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from finimem.cli.counts import count
+from finimem.cli.counts import count, number, share
 from finimem.errors import InputError
 
 if TYPE_CHECKING:
     from finimem.model.criterion import Criterion
+
+number_option = partial(typer.Option, parser=number, metavar="X")
 
 ProblemArgument = Annotated[
     str,
@@ -29,7 +31,9 @@ StartNode = Annotated[
 ]
 Within = Annotated[
     float,
-    typer.Option(min=0, max=0.999, help="Take the smallest rule within this share of the best."),
+    typer.Option(
+        parser=share, metavar="X", help="Take the smallest rule within this share of the best."
+    ),
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: all]")]
@@ -44,7 +48,7 @@ class Scoring:
     """The options that name a criterion."""
 
     discount: Annotated[
-        float | None, typer.Option(help="Discount payoffs by this factor a step.")
+        float | None, number_option(help="Discount payoffs by this factor a step.")
     ] = None
     average: Annotated[bool, typer.Option("--average", help="Use the long-run average payoff.")] = (
         False
@@ -76,16 +80,19 @@ class Search:
     ] = False
     time_limit: Annotated[
         float | None,
-        typer.Option(help="Search for this many seconds, instead of a fixed amount of work."),
+        number_option(help="Search for this many seconds, instead of a fixed amount of work."),
     ] = None
-    effort: Annotated[float, typer.Option(help="Multiply the fixed amount of work by this.")] = 1.0
+    effort: Annotated[float, number_option(help="Multiply the fixed amount of work by this.")] = 1.0
     seed: Seed = 0
     jobs: Jobs = None
 
 
 @dataclass(frozen=True)
 class FrontierSearch(Search):
-    up_to: Annotated[int, typer.Option(help="The largest memory on the frontier.")] = 8
+    up_to: Annotated[
+        int | None,
+        typer.Option(help="The largest memory.  [default: 8, or less to keep to 2,000 windows]"),
+    ] = None
     family: Annotated[
         Literal["moore", "mealy", "window"], typer.Option(help="The kind of memory.")
     ] = "moore"

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from finimem import limits
+from finimem.display import plural
 from finimem.errors import InputError, located
 from finimem.formats.files import PathLike, place_after, read_text, reported, write_atomically
 from finimem.model.arrays import Ints
@@ -48,6 +49,8 @@ def _table(text: str, path: PathLike, problem: Problem | None) -> Ints:
         if width > limits.OBSERVATIONS:
             raise InputError(f"a node's successors are past the limit of {limits.OBSERVATIONS:,}")
         limits.require_within(len(lines) * width, limits.TABLE_ENTRIES, "moves of the rule")
+        if all(_words(line)[:1] == [str(node)] for node, line in enumerate(lines, 1)):
+            raise InputError("its nodes are numbered from 1; nodes and actions must count from 0")
     table = np.full((len(lines), 1 + width), -1)
     for line in lines:
         try:
@@ -85,7 +88,7 @@ def _check_ranges(
     n_actions = problem.n_actions if problem else limits.ACTIONS
     if len(successors) != width:
         why = f"one for each observation of {problem.name}" if problem else "as for the first node"
-        raise InputError(f"{len(successors)} successors; expected {width}, {why}")
+        raise InputError(f"{plural(len(successors), 'successor')}; expected {width}, {why}")
     if node >= size:
         raise InputError(f"node {node} is not in 0..{size - 1}")
     if action >= n_actions:

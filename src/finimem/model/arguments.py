@@ -19,12 +19,13 @@ def require_kind(given: object, kind: type | UnionType, name: str) -> None:
     wanted = [each.__name__ for each in kinds if each is not NoneType]
     is_plain = isinstance(given, str | os.PathLike | int | float | None)
     found = repr(given) if is_plain else f"of type {type(given).__name__}"
-    raise InputError(
-        f"{name} must be a {' or a '.join(wanted)}, but is {found}; {_remedy(given, kind, wanted)}"
-    )
+    either = ("an " if wanted[0][0] in "AEIOU" else "a ") + " or a ".join(wanted)
+    raise InputError(f"{name} must be {either}, but is {found}; {_remedy(given, kind, wanted)}")
 
 
 def _remedy(given: object, kind: type | UnionType, wanted: list[str]) -> str:
+    if wanted == ["Executor"]:
+        return "for Dask, pass client.get_executor(), where client = distributed.Client(address)"
     for part in ("controller", "problem"):
         held = getattr(given, part, None)
         if held is not None and isinstance(held, kind):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from finimem.display import Displayed
+from finimem.display import Displayed, plural
 from finimem.errors import InputError, unknown_name
 from finimem.limits import require_within
 from finimem.model.arguments import require_kind
@@ -111,7 +111,9 @@ class ClockedRule(Displayed):
         return replace(self, tables={k: t.fitted_to(problem) for k, t in self.tables.items()})
 
     def __repr__(self) -> str:
-        return f"<ClockedRule: {self.n_states} states, {len(self.tables)} tables>"
+        return (
+            f"<ClockedRule: {plural(self.n_states, 'state')}, {plural(len(self.tables), 'table')}>"
+        )
 
 
 Rule = Controller | ClockedRule

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from finimem.display import Displayed
+from finimem.display import Displayed, plural
 from finimem.errors import InputError, unknown_name
 from finimem.model.arguments import require_kind
 from finimem.model.arrays import ArrayRecord, Floats, Ints, Sparse, distribution, stochastic
@@ -139,7 +139,7 @@ class Controller(ArrayRecord, Named, Displayed):
     def __repr__(self) -> str:
         kind = "deterministic" if self.is_deterministic else "random"
         origin = f", from {self.memory}" if self.memory else ""
-        return f"<Controller: {self.n_states} states, {kind}{origin}>"
+        return f"<Controller: {plural(self.n_states, 'state')}, {kind}{origin}>"
 
 
 def update_table(act: Sparse, index: Ints, weights: Floats, n_observations: int) -> Sparse:
@@ -157,7 +157,9 @@ def _matching(own: Names, wanted: Names, kind: str, problem: str) -> Ints:
     is_unnamed = isinstance(own, Unnamed)
     if is_unnamed or (set(own) != set(wanted) and (is_counted(own) or is_counted(wanted))):
         if len(own) != len(wanted):
-            raise InputError(f"{place}: it has {len(own)} {kind}s, and the problem {len(wanted)}")
+            raise InputError(
+                f"{place}: it has {plural(len(own), kind)}, and the problem {len(wanted)}"
+            )
         if not is_unnamed and (moved := _moved_number(own, wanted)):
             raise InputError(
                 f"{place}: its {kind}s are other numbers, and by position its {moved[0]} would "

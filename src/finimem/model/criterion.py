@@ -51,7 +51,9 @@ class Horizon:
 
     def __str__(self) -> str:
         steps = str(self.steps) if self.steps < 10**18 else f"{self.steps:.12g}"
-        return f"{steps} steps" + (f" at discount {self.discount}" * (self.discount < 1))
+        return f"{steps} step{'s' * (self.steps != 1)}" + (
+            f" at discount {self.discount}" * (self.discount < 1)
+        )
 
 
 Criterion = Discounted | Average | Horizon

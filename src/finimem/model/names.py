@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from finimem import limits
+from finimem.display import plural
 from finimem.errors import InputError, unknown_name
 from finimem.model.arrays import Floats, numbers
 
@@ -65,7 +66,7 @@ def checked_names(names: Iterable[str], kind: str) -> Names:
 def given_or_counted(given: Iterable[Hashable] | None, count: int, kind: str) -> "Positions":
     positions = Positions(counted(count) if given is None else given, kind)
     if len(positions) != count:
-        raise InputError(f"there are {len(positions)} {kind} names for {count} {kind}s")
+        raise InputError(f"{plural(len(positions), f'{kind} name')} for {plural(count, kind)}")
     return positions
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from finimem import limits
-from finimem.display import Displayed
+from finimem.display import Displayed, plural
 from finimem.errors import InputError
 from finimem.model.arrays import (
     ArrayRecord,
@@ -189,6 +189,7 @@ class Problem(ArrayRecord, Named, Displayed):
 
     def __repr__(self) -> str:
         return (
-            f"<Problem {self.name!r}: {self.n_states} states, {self.n_actions} actions, "
-            f"{self.n_observations} observations, {self.criterion or 'no criterion'}>"
+            f"<Problem {self.name!r}: {plural(self.n_states, 'state')}, "
+            f"{plural(self.n_actions, 'action')}, {plural(self.n_observations, 'observation')}, "
+            f"{self.criterion or 'no criterion'}>"
         )

@@ -26,7 +26,7 @@ class _Basis(NamedTuple):
 
 def window_wiring(problem: Problem, length: int, forget: str | None, spec: str) -> Wiring:
     """Act rows for the reachable windows, and keep-or-record rows where forgetting is allowed."""
-    basis_of, following = _reachable_windows(problem, length, forget, spec)
+    basis_of, following = _reachable_windows(problem, length, forget, spec, limits.WINDOWS)
     windows = sorted(basis_of, key=lambda window: (len(window), window))
     position = {window: index for index, window in enumerate(windows)}
     bases = {basis: k for k, basis in enumerate(dict.fromkeys(map(basis_of.__getitem__, windows)))}
@@ -77,12 +77,24 @@ def window_wiring(problem: Problem, length: int, forget: str | None, spec: str) 
     )
 
 
+def longest_window(problem: Problem, most_length: int, most_windows: int) -> int:
+    """The greatest length, from 0 up, whose class is within these sizes and the limit on moves."""
+    moves = problem.n_actions * problem.n_observations
+    most = min(most_windows, limits.CHOICE_OPTIONS // moves)
+    for length in range(most_length):
+        try:
+            _reachable_windows(problem, length + 1, None, "the class", most)
+        except InputError:
+            return length
+    return most_length
+
+
 def _extended(window: Recent, pair: Pair, length: int) -> Recent:
     return (*window, pair)[-length:] if length else ()
 
 
 def _reachable_windows(
-    problem: Problem, length: int, forget: str | None, spec: str
+    problem: Problem, length: int, forget: str | None, spec: str, most: int
 ) -> tuple[dict[Recent, _Basis], dict[_Basis, set[Pair]]]:
     """Each window that can occur with its basis, and the pairs that can follow each basis."""
     successors = cache(lambda states: _successors(problem, states))
@@ -105,8 +117,8 @@ def _reachable_windows(
                 reach(_extended(basis.recent, pair, length), states)
                 if basis.may_forget:
                     reach(basis.recent, states)
-            if len(basis_of) > limits.WINDOWS:
-                raise InputError(f"{spec} has more windows than the limit of {limits.WINDOWS:,}")
+            if len(basis_of) > most:
+                raise InputError(f"{spec} has more windows than the limit of {most:,}")
     return basis_of, {basis: set(successors(states)) for basis, states in support.items()}
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from finimem.errors import InputError
 from finimem.limits import require_count, usable_cores
+from finimem.model.arguments import require_kind
 from finimem.model.criterion import Criterion
 from finimem.model.problem import Problem
 from finimem.search.budget import Budget
@@ -40,6 +41,7 @@ def checked_request(
     executor: Executor | None,
     progress: Callable[[Progress], None] | None,
 ) -> Request:
+    require_kind(executor, Executor | None, "executor")
     for name, amount in (("the time limit", time_limit), ("effort", effort)):
         if amount is not None and not 0 < amount < math.inf:
             raise InputError(f"{name} must be a positive number, not {amount}")

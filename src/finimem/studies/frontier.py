@@ -11,6 +11,7 @@ from finimem.model.arguments import require_kind
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Mealy, MemoryClass, Moore, Window
 from finimem.model.problem import Problem
+from finimem.model.windows import longest_window
 from finimem.search.result import Progress, Result
 
 Family = Literal["moore", "mealy", "window"]
@@ -19,6 +20,7 @@ _FAMILIES: dict[str, Callable[[int], MemoryClass]] = {
     "mealy": Mealy,
     "window": Window,
 }
+_DEFAULT_SIZE, _DEFAULT_WINDOWS = 8, 2000
 _WORK_SHARE = 0.2
 """Of what separate searches would spend, since each size starts from the one before."""
 
@@ -31,11 +33,13 @@ class Frontier(Displayed):
         points: With random choices allowed, unless only deterministic rules were asked for.
         bound: No rule of any memory does better. It needs a discount, or a horizon of up to 200
             steps on a problem that is not large; otherwise it is None.
+        interrupted: Whether Ctrl-C cut the last size's search short, and left out any larger.
     """
 
     points: tuple[Result, ...]
     deterministic_points: tuple[Result, ...]
     bound: float | None
+    interrupted: bool = False
 
     def smallest_within(self, share: float = 0.01) -> Result:
         """The smallest rule whose value is within this share of the best one found."""
@@ -45,11 +49,31 @@ class Frontier(Displayed):
         return next(p for p in self.points if abs(p.value - best) <= (share + 1e-12) * abs(best))
 
 
+def largest_size(problem: Problem, family: Family, up_to: int | None) -> int:
+    """`up_to`, checked, or else the default for this family on this problem."""
+    if family not in _FAMILIES:
+        raise unknown_name("family", family, _FAMILIES)
+    if family != "window":
+        size = _DEFAULT_SIZE if up_to is None else up_to
+        return limits.require_count(size, "up_to", most=limits.FRONTIER_SIZES)
+    if up_to is None:
+        return max(longest_window(problem, _DEFAULT_SIZE, _DEFAULT_WINDOWS), 1)
+    up_to = limits.require_count(up_to, "up_to")
+    longest = longest_window(problem, min(up_to, limits.WINDOW_LENGTH), limits.WINDOWS)
+    if longest < up_to:
+        raise InputError(
+            f"window:{up_to} is past the limits on windows; the longest that fits {problem.name} "
+            f"is window:{longest}"
+            + (f" (--up-to {longest}; in Python, up_to={longest})" if longest else "")
+        )
+    return up_to
+
+
 def frontier(
     problem: Problem,
     criterion: Criterion | None = None,
     *,
-    up_to: int = 8,
+    up_to: int | None = None,
     family: Family = "moore",
     deterministic: bool = False,
     time_limit: float | None = None,
@@ -62,11 +86,10 @@ def frontier(
 
     Each search starts from the smaller and the deterministic winners, and all share one policy
     graph and one bound. `time_limit` is for the whole; the other settings are those of `solve`.
+    By default `up_to` is 8, or for windows the longest up to 8 that gives at most 2,000 of them.
     """
     require_kind(problem, Problem, "problem")
-    if family not in _FAMILIES:
-        raise unknown_name("family", family, _FAMILIES)
-    up_to = limits.require_count(up_to, "up_to", most=limits.FRONTIER_SIZES)
+    up_to = largest_size(problem, family, up_to)
     classes = [_FAMILIES[family](size) for size in range(1, up_to + 1)]
 
     from finimem.search.found import Found
@@ -100,7 +123,8 @@ def frontier(
                 weight_left -= size + 2
             if budget.interrupted:
                 break
+        interrupted = budget.interrupted
         points = {kind: tuple(map(planner.result, found[kind], classes)) for kind in kinds}
-        return Frontier(points[kinds[-1]], points[True], points[True][-1].bound)
+        return Frontier(points[kinds[-1]], points[True], points[True][-1].bound, interrupted)
 
     return budget.run(search)

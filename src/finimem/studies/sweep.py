@@ -8,9 +8,11 @@ from dataclasses import fields
 from importlib.metadata import version
 from typing import Any
 
+from finimem.display import plural
 from finimem.errors import FinimemError, InputError, unknown_name
 from finimem.limits import require_count, usable_cores
 from finimem.loading import Source, check_output
+from finimem.model.arguments import require_kind
 from finimem.model.clocked import Rule
 from finimem.model.criterion import Criterion
 from finimem.model.memory import Memory
@@ -61,6 +63,7 @@ def sweep(
         progress: Called with the points done and the points in all.
         settings: Those of the task, such as `deterministic`, `seed`, `bound` or `test`.
     """
+    require_kind(executor, Executor | None, "executor")
     inputs = {"memories": _listed(memories), "rules": _listed(rules)}
     question = _question(task, settings, [name for name in inputs if inputs[name]])
     models = _listed(problems)
@@ -97,7 +100,7 @@ def sweep(
                 Dispatcher(question, points(), record), grid.size - len(table.rows), executor, jobs
             )
         except BrokenExecutor as error:
-            kept = f" {len(table.rows):,} points are in {out}; run the sweep again to resume."
+            kept = f" {out} has {plural(len(table.rows), 'point')}; run the sweep again to resume."
             raise FinimemError(f"the workers were lost ({error}).{kept * bool(out)}") from error
         return table.finish()
 

@@ -10,7 +10,7 @@ from finimem.views.text import gap_text, value_text
 def frontier_listing(frontier: Frontier) -> Listing:
     """A row for each size, and the bound."""
     bound, has_random = frontier.bound, frontier.points is not frontier.deterministic_points
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             point.memory,
             value_text(point.value),
@@ -19,15 +19,22 @@ def frontier_listing(frontier: Frontier) -> Listing:
         )
         for point, plain in zip(frontier.points, frontier.deterministic_points, strict=False)
     ]
+    notes = []
+    if frontier.interrupted:
+        last, *cells = rows[-1]
+        rows[-1] = (f"{last} (unfinished)", *cells)
+        notes.append(f"Interrupted at {last}: that size may do better, and no larger was tried.")
     if bound is not None:
         rows.append(("any memory", f"{value_text(bound)} (bound)", "", ""))
     kind = "cost" if frontier.points[0].problem.costs else "value"
     best = f"best {kind}" if has_random else f"best deterministic {kind}"
-    return Listing(("memory", best, "deterministic", "gap, at most"), rows).without_empty_columns()
+    headings = ("memory", best, "deterministic", "gap, at most")
+    return Listing(headings, rows, notes).without_empty_columns()
 
 
 def frontier_view(frontier: Frontier, within: float) -> Group:
     """The table, and the smallest rule within a share of the best."""
     smallest = frontier.smallest_within(within)
-    advice = f"The smallest within {100 * within:g}% of the best is {smallest.memory}."
+    best = "the best before the interruption" if frontier.interrupted else "the best"
+    advice = f"The smallest within {100 * within:g}% of {best} is {smallest.memory}."
     return Group(frontier_listing(frontier), "", advice)

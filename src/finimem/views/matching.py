@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from finimem.display import plural
 from finimem.model.arrays import Floats
 from finimem.papers.tanaka_inada import CountingPlan, Plan
 from finimem.views.listing import Listing
@@ -19,7 +20,7 @@ def count_text(count: int) -> str:
 def plans_table(block: Plan, counting: CountingPlan | None, labels: list[str]) -> Listing:
     """`labels` name the first few of the errors."""
     rows = [
-        ["size", f"s={block.pairs} pairs, n={count_text(block.subblocks)} subblocks"],
+        ["size", f"s={plural(block.pairs, 'pair')}, n={count_text(block.subblocks)} subblocks"],
         ["states", f"{block.states:,} and a clock"],
         ["tosses", count_text(block.tosses)],
         *([label, f"{error:.6g}"] for label, error in zip(labels, block.errors, strict=False)),

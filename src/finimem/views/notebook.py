@@ -8,6 +8,7 @@ import numpy as np
 
 from finimem.analysis.evaluation import Breakdown
 from finimem.analysis.simulation import Simulation
+from finimem.display import plural
 from finimem.model.clocked import ClockedRule
 from finimem.model.controller import Controller
 from finimem.model.names import is_counted
@@ -79,8 +80,7 @@ def _controller(controller: Controller) -> list[Block]:
 def _clocked(rule: ClockedRule) -> list[Block]:
     shown: list[Block] = [repr(rule)[1:-1]]
     for name, table in list(rule.tables.items())[:_CLOCKED_TABLES]:
-        # Another table may lead to any state, so each is shown as if it could start anywhere.
-        graph = rule_graph(replace(table, start=np.full(rule.n_states, 1 / rule.n_states)))
+        graph = rule_graph(table)
         nodes = tuple(replace(node, start=0.0) for node in graph.nodes)
         shown += [f"Table {name}", rule_listing(RuleGraph(nodes, graph.notes))]
     return shown + ["The other tables are left out."] * (len(rule.tables) > _CLOCKED_TABLES)
@@ -123,7 +123,7 @@ def _simulation(run: Simulation) -> list[Block]:
 @blocks.register
 def _sweep(sweep: Sweep) -> list[Block]:
     rows = [[_text(cell) for cell in row.values()] for row in sweep.rows[:_ROWS]]
-    note = f"{len(rows)} of {len(sweep.rows):,} points; {len(sweep.failures):,} failed."
+    note = f"{len(rows)} of {plural(len(sweep.rows), 'point')}; {len(sweep.failures):,} failed."
     return [Listing(sweep.columns, rows, [note]).without_empty_columns()]
 
 

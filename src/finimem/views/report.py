@@ -16,7 +16,7 @@ from finimem.model.criterion import Average, Criterion, Discounted
 from finimem.model.problem import Problem
 from finimem.search.result import Result
 from finimem.studies.consistency import consistency
-from finimem.studies.frontier import Family, Frontier, frontier
+from finimem.studies.frontier import Family, Frontier, frontier, largest_size
 from finimem.views.listing import Listing
 from finimem.views.notebook import blocks
 from finimem.views.pages import Block, page
@@ -48,7 +48,7 @@ def save_report(
     path: PathLike,
     criterion: Criterion | None = None,
     *,
-    up_to: int = 8,
+    up_to: int | None = None,
     family: Family = "moore",
     deterministic: bool = False,
     within: float = 0.01,
@@ -76,7 +76,7 @@ def save_report(
     check_output(path, "html", problem)
     model = problem if isinstance(problem, Problem) else load_problem(problem)
     chosen = model.criterion_or_own(criterion)
-    up_to, seed = require_count(up_to, "up_to"), require_count(seed, "seed", least=0)
+    up_to, seed = largest_size(model, family, up_to), require_count(seed, "seed", least=0)
     settings = _Settings(up_to, family, deterministic, within, seed, effort, time_limit)
     advance = progress or (lambda share: None)
     found = frontier(

@@ -50,7 +50,8 @@ def result_facts(result: Result) -> Listing:
     if result.ridge:
         rows.append(("ridge", "many rules do equally well; this is the simplest"))
     if result.mixing_time is not None:
-        rows.append(("mixing time", f"about {result.mixing_time:.3g} steps"))
+        steps = f"{result.mixing_time:.3g}"
+        rows.append(("mixing time", f"about {steps} step{'s' * (steps != '1')}"))
     return Listing((), rows)
 
 

@@ -150,7 +150,7 @@ def _spread(table: Sparse, rows: Ints, weight: Floats) -> tuple[Ints, Floats]:
 
 
 def _by_distance(rule: Controller) -> Ints:
-    """The states that the rule's own moves can reach, nearest the start first."""
+    """Every state, nearest the start first. Other tables of a clocked rule may lead to the last."""
     index, weights = rule.moves()
     following = Sparse.from_entries(index[:, 0], index[:, 3], weights, (rule.n_states,) * 2)
     order = np.flatnonzero(rule.start).tolist()
@@ -159,7 +159,7 @@ def _by_distance(rule: Controller) -> Ints:
         new = [target for target in following.row(state) if target not in found]
         found.update(new)
         order.extend(new)
-    return np.array(order)
+    return np.append(order, np.setdiff1d(np.arange(rule.n_states), order))
 
 
 def _node(rule: Controller, state: int, visits: Visits | None) -> Node:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from finimem.analysis.simulation import Simulation
+from finimem.display import plural
 from finimem.views.listing import Listing
 
 _CURVE_ROWS = 10
@@ -28,7 +29,7 @@ def simulation_facts(result: Simulation, verdicts: Simulation | None = None) -> 
     facts = [("mean", f"{estimate_text(result.mean, result.stderr)}  ({result.criterion})")]
     if verdicts:
         facts.append(("verdicts", estimate_text(verdicts.mean, verdicts.stderr)))
-    facts.append(("runs", f"{result.runs:,} of {result.steps:,} steps"))
+    facts.append(("runs", f"{result.runs:,} of {plural(result.steps, 'step')}"))
     if result.truncation > np.fmax(result.stderr / 10, 1e-9 * abs(result.mean)):
         facts.append(("note", f"later steps could change the value by {result.truncation:.2g}"))
     return Listing((), facts)

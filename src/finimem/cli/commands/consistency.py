@@ -30,7 +30,9 @@ def consistency(
     ] = None,
     tolerance: Annotated[
         float | None,
-        typer.Option(help="The largest gain that is a tie, as a share of the range of payoffs."),
+        options.number_option(
+            help="The largest gain that is a tie, as a share of the range of payoffs."
+        ),
     ] = None,
     start_node: options.StartNode = None,
     *,

@@ -73,7 +73,8 @@ def evaluate(
         if leads_with_decision:
             (_, whole), (when, decision) = results.items()
             loss = f"{words[1]} {value_text(decision.shortfall)}"
-            show(f"{subject}  {value_text(decision.value)}, {loss}  (the decision {when} steps)")
+            moment = f"{when} step{'s' * (after != 1)}"
+            show(f"{subject}  {value_text(decision.value)}, {loss}  (the decision {moment})")
             results = {when: decision, f"({criterion})": whole}
         show(headline, "", breakdown_listing(results, words))
 

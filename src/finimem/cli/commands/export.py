@@ -32,7 +32,7 @@ def export(
 ) -> None:
     """Write a rule as code, arrays or a diagram."""
     from finimem.formats import exports
-    from finimem.loading import check_output, load_named_rule, load_problem
+    from finimem.loading import check_output, load_named_rule, load_problem, names_a_table
 
     chosen = exports.export_format(out, to)
     check_output(out, chosen, rule, problem)
@@ -43,6 +43,8 @@ def export(
         from finimem.views.diagram import save_diagram
 
         drawn = exports.without_clock(controller, chosen)
-        save_diagram(drawn, out, problem=model, criterion=criterion, to=chosen)
+        # One table never runs alone, so the visits that it would make say nothing.
+        visited = None if names_a_table(rule) else model
+        save_diagram(drawn, out, problem=visited, criterion=criterion, to=chosen)
     else:
         exports.export(controller, out, chosen)

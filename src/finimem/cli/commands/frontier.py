@@ -48,6 +48,7 @@ def frontier(
                 "points": [point.summary() for point in found.points],
                 "deterministic_points": [point.summary() for point in found.deterministic_points],
                 "bound": found.bound,
+                "interrupted": found.interrupted,
                 "smallest": smallest.summary(),
             }
         )

@@ -20,15 +20,20 @@ Findings = tuple[dict[str, object], list[object]]
 def match(
     coins: Annotated[str | None, typer.Option(metavar="P,P,...", help="The coins' biases.")] = None,
     count: Annotated[int | None, typer.Option(help="Or only the number of coins...")] = None,
-    gap: Annotated[float | None, typer.Option(help="...and the least gap between biases.")] = None,
+    gap: Annotated[
+        float | None, options.number_option(help="...and the least gap between biases.")
+    ] = None,
     pairs: Annotated[int | None, typer.Option(help="Pairs of tosses in a subblock, s.")] = None,
     subblocks: Annotated[
         int | None,
         typer.Option(parser=counts.count, metavar="N", help="Subblocks in a block, as in 4^40."),
     ] = None,
-    error: Annotated[float | None, typer.Option(help="Or plan for this worst error.")] = None,
+    error: Annotated[
+        float | None, options.number_option(help="Or plan for this worst error.")
+    ] = None,
     given: Annotated[
-        float | None, typer.Option(help="Also show the verdicts on a given coin of this bias.")
+        float | None,
+        options.number_option(help="Also show the verdicts on a given coin of this bias."),
     ] = None,
     runs: Annotated[
         int | None,

@@ -1,16 +1,18 @@
 from typing import Annotated
 
-import typer
-
 from finimem.cli import options
 from finimem.cli.app import paper_app
 
 
 @paper_app.command("li-majumdar")
 def li_majumdar(
-    prior: Annotated[float, typer.Option(help="η: the chance that the risky arm is good.")] = 0.5,
-    q: Annotated[float, typer.Option(help="The chance that an outcome shows its quality.")] = 0.7,
-    discount: Annotated[float, typer.Option(help="δ: the discount factor.")] = 0.9,
+    prior: Annotated[
+        float, options.number_option(help="η: the chance that the risky arm is good.")
+    ] = 0.5,
+    q: Annotated[
+        float, options.number_option(help="The chance that an outcome shows its quality.")
+    ] = 0.7,
+    discount: Annotated[float, options.number_option(help="δ: the discount factor.")] = 0.9,
     as_json: options.AsJson = False,
 ) -> None:
     """Dynamic Decisions with Short-term Memories (2005): a bandit with one period of recall."""

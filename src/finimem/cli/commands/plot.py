@@ -9,6 +9,7 @@ from finimem.cli.app import app
 from finimem.cli.coins import parsed_coins
 from finimem.cli.counts import count
 from finimem.cli.output import progress_bar
+from finimem.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,8 +18,9 @@ plot_app = typer.Typer(no_args_is_help=True, help="Draw a plot, as SVG, PDF or P
 app.add_typer(plot_app, name="plot")
 
 Picture = Annotated[str, typer.Option("--out", metavar="FILE", help="An .svg, .pdf or .png file.")]
-Quality = Annotated[float, typer.Option("--q", help="The chance that a good arm pays +1.")]
-Patience = Annotated[float, typer.Option("--discount", help="The discount factor.")]
+Quality = Annotated[float, options.number_option("--q", help="The chance that a good arm pays +1.")]
+Patience = Annotated[float, options.number_option("--discount", help="The discount factor.")]
+Held = Annotated[float | None, options.number_option(help="Its value, if it is on neither axis.")]
 
 
 @contextmanager
@@ -36,15 +38,22 @@ def regions(
     out: Picture,
     x: Annotated[str, typer.Option(help="prior, q or discount.")] = "prior",
     y: Annotated[str, typer.Option(help="Another of the three.")] = "q",
-    prior: Annotated[float, typer.Option(help="The chance that the risky arm is good.")] = 0.5,
-    q: Quality = 0.7,
-    discount: Patience = 0.9,
+    prior: Held = None,
+    q: Held = None,
+    discount: Held = None,
 ) -> None:
-    """The four regions of Li and Majumdar, over two parameters."""
+    """The four regions of Li and Majumdar, over two parameters.
+
+    The third is held at prior 0.5, q 0.7 or discount 0.9, unless it is given.
+    """
     from finimem.views.plots_papers import plot_regions
 
+    given = {"prior": prior, "q": q, "discount": discount}
+    held = {name: value for name, value in given.items() if value is not None}
+    for name in sorted(held.keys() & {x, y}):
+        raise InputError(f"--{name} cannot be held, as it is an axis; choose others with --x, --y")
     with _axes_saved_to(out) as ax:
-        plot_regions(x, y, prior=prior, q=q, discount=discount, ax=ax)
+        plot_regions(x, y, **held, ax=ax)
 
 
 @plot_app.command()
@@ -60,7 +69,7 @@ def prior(out: Picture, q: Quality = 0.7, discount: Patience = 0.9) -> None:
 def matching(
     out: Picture,
     coins: Annotated[str, typer.Option(metavar="P,P,...", help="The biases.")] = "0.7,0.5,0.3",
-    error: Annotated[float, typer.Option(help="The target error.")] = 0.01,
+    error: Annotated[float, options.number_option(help="The target error.")] = 0.01,
 ) -> None:
     """Coin-matching error against tosses."""
     from finimem.views.plots_papers import plot_matching_error

@@ -20,17 +20,21 @@ def report(
 ) -> None:
     """One HTML page: the frontier, the recommended rule, its gap and its consistency."""
     from finimem.views.report import save_report
-    from finimem.views.text import value_text
+    from finimem.views.text import printable, value_text
 
-    with progress_bar("Searching") as advance:
-        best = save_report(
-            problem,
-            out,
-            scoring.criterion(),
-            within=within,
-            progress=lambda share: advance(share, ""),
-            **vars(search),
-        )
+    try:
+        with progress_bar("Searching") as advance:
+            best = save_report(
+                problem,
+                out,
+                scoring.criterion(),
+                within=within,
+                progress=lambda share: advance(share, ""),
+                **vars(search),
+            )
+    except KeyboardInterrupt:
+        typer.echo(f"Interrupted. {printable(out)} was not written.", err=True)
+        raise
     if as_json:
         show_json(best.summary())
     else:

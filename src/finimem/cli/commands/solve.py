@@ -32,7 +32,9 @@ def solve(
     ] = None,
     tolerance: Annotated[
         float | None,
-        typer.Option(help="With `any`: the share of the value to trade for size.  [default: 1e-4]"),
+        options.number_option(
+            help="With `any`: the share of the value to trade for size.  [default: 1e-4]"
+        ),
     ] = None,
     bound: Annotated[
         bool,

@@ -6,6 +6,7 @@ import typer
 from finimem.cli import options
 from finimem.cli.app import app
 from finimem.cli.output import progress_bar, show, show_json
+from finimem.display import plural
 from finimem.errors import InputError
 
 
@@ -91,9 +92,9 @@ def sweep(
     if as_json:
         show_json({"points": points, "resumed": result.resumed, "failed": len(failures)})
         return
-    resumed = f" ({result.resumed:,} were there already)" * bool(result.resumed)
+    resumed = f" ({result.resumed:,} there already)" * bool(result.resumed)
     failed = f"; {len(failures):,} failed, such as {reason}" * bool(failures)
-    show(f"{points:,} points in {out}{resumed}{failed}")
+    show(f"{plural(points, 'point')} in {out}{resumed}{failed}")
 
 
 def _axes(texts: list[str]) -> dict[str, str]:

@@ -232,7 +232,9 @@ def _facts(prior: float, q: float, discount: float) -> dict[str, str]:
         facts["random only"] = f"β = {_tuple(best.random_only)}"
         facts["periodic only"] = "none" if np.isnan(periodic.null) else f"β = {_tuple(periodic)}"
     verdict = "yes" if lm.is_time_consistent(*at) else "no"
-    facts["time consistent"] = f"{verdict}; it fails for {span.low:.8g} < η < {span.high:.8g}"
+    facts["time consistent"] = (
+        f"{verdict} at this prior (inconsistent only for {span.low:.8g} < η < {span.high:.8g})"
+    )
     facts["forgetting"] = "gains nothing"
     if joint.gain > 0:
         kind = "wary" if joint.gamma.minus < joint.gamma.plus else "hopeful"

@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from finimem.display import Displayed
+from finimem.display import Displayed, plural
 from finimem.errors import InputError, unknown_name
 from finimem.formats.files import PathLike, exists, write_atomically
 from finimem.studies.sweeps.grid import Cell, Row
@@ -55,7 +55,7 @@ class Sweep(Displayed):
         return np.array(cells, np.float64 if numeric and None in cells else None)
 
     def __repr__(self) -> str:
-        return f"<Sweep: {len(self.rows)} points, {len(self.failures)} failed>"
+        return f"<Sweep: {plural(len(self.rows), 'point')}, {len(self.failures)} failed>"
 
 
 class SweepTable:
@@ -175,9 +175,9 @@ class SweepTable:
                     line.endswith(b"\n") or _looks_whole(cells, header)
                 ):
                     raise InputError(
-                        f"{self._path}, line {number}: this row was edited, as saving from a "
-                        "spreadsheet does by rounding, or is from a sweep with other settings, "
-                        f"files or models; {remedy}"
+                        f"{self._path}, line {number}: this row is from a sweep with another "
+                        "grid or other settings, files or models, or was edited, as saving from "
+                        f"a spreadsheet does by rounding; {remedy}"
                     )
         except (UnicodeDecodeError, csv.Error):
             raise foreign from None
