@@ -13,8 +13,6 @@ from itertools import product
 from pathlib import Path
 from statistics import mean
 
-import numpy as np
-
 from finimem import Window, safe_risky
 from finimem.analysis.beliefs import memory_visits
 from finimem.papers import li_majumdar as lm
@@ -44,14 +42,6 @@ CONTAINS = {
 TIE = 1e-9
 
 
-def lengthened(rule, problem, length):
-    """A window's rule as one of a longer window, which ignores its oldest pair."""
-    wiring, act = Window(length).wiring(problem), rule.act.to_dense()
-    rows = dict(zip(rule.states, act, strict=True))
-    recent = (" ".join(name.split()[1 - length :]) for name in wiring.memories)
-    return wiring.controller(np.concatenate([rows.get(name, [1, 0]) for name in recent]))
-
-
 def window_is_consistent(problem, rule, length):
     """The restart test at the two states that decide it.
 
@@ -60,7 +50,7 @@ def window_is_consistent(problem, rule, length):
     risky one, can be on the wrong side of it.
     """
     memory, act = Window(length), rule.act.to_dense()
-    solver = partial(solve, bound=False, jobs=1, effort=0.05 if length > 2 else 1)
+    solver = partial(solve, bound=False, jobs=1, effort=0.1 if length > 2 else 1)
     rethinker = Rethinker(memory, memory.wiring(problem), rule, solver)
     visits = memory_visits(problem, rule, problem.criterion, "limit")
     for arm, extreme in ((0, max), (1, min)):
@@ -80,8 +70,6 @@ def measure(at):
             (best[m] for m in CONTAINS.get(memory, [])), key=lambda r: r.value, default=None
         )
         initial = inner and inner.controller
-        if memory in WINDOWS[1:]:
-            initial = lengthened(initial, problem, WINDOWS.index(memory) + 1)
         effort = EFFORT.get(memory, 2) if full > 0 else 0.001
         best[memory] = solve(problem, memory, bound=False, jobs=1, effort=effort, initial=initial)
     verdicts = {}

@@ -197,3 +197,10 @@ def test_a_shorter_window_can_be_the_initial_rule(memory):
     result = fm.solve(TANGLED, memory, initial=short.controller, time_limit=1e-6)
     assert result.value >= short.value - 1e-9 * abs(short.value)
     assert result.memory_states == fm.solve(TANGLED, memory, time_limit=1e-6).memory_states
+
+
+def test_a_tie_with_a_simpler_window_is_given_in_the_class_asked_for():
+    problem = fm.safe_risky(prior=0.95)
+    short = fm.solve(problem, "window:1").controller
+    for memory in ("window:2", "window:1,forget=null"):
+        assert fm.solve(problem, memory, initial=short, effort=0.1).controller.memory == memory

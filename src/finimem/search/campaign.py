@@ -63,7 +63,7 @@ class Campaign:
     def run(
         self, seeds: Sequence[Controller], best_window: Callable[[Window, float], Found]
     ) -> Found:
-        """The best rule; of equals, the first with the fewest states."""
+        """The best rule. Of equals, one in the class's own terms wins, and then the smallest."""
         memory, search = self._memory, self._search
         for seed in seeds:
             self._start_from(seed)
@@ -80,7 +80,9 @@ class Campaign:
             self._search_rows(search)
 
         top = max(self._known, key=lambda found: found.score)
-        best = min((f for f in self._known if not top.beats(f)), key=lambda f: f.rule.n_states)
+        own = (None, search and search.wiring)
+        equals = (found for found in self._known if not top.beats(found))
+        best = min(equals, key=lambda found: (found.wiring not in own, found.rule.n_states))
         self._budget.record(0.0, best.score)
         if search is None:
             return best
