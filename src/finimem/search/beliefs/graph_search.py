@@ -113,10 +113,11 @@ class GraphSearch:
             # A plan that pays only as a whole takes many rounds to assemble, with no gain between.
             hopeful = self.bound - graph.score > graph.scale
             bored = not (persistent or hopeful) and self._idle > max(_PATIENCE, self.rounds // 2)
-            if full or bored or (self.rounds and began + 2 * self._round_share > end):
+            # A round can double the graph, which must then be shrunk and evaluated as well.
+            if full or bored or (self.rounds and began + 5 * self._round_share > end):
                 return
             # Shrinking costs as much as growing, so dear rounds make do with less to spare.
-            enough = size + spare / (8 if self._round_share > _DEAR_ROUND else 1)
+            enough = size + spare / (4 if self._round_share > _DEAR_ROUND else 1)
             if len(graph.visited) > enough and self._note(graph).size > enough:
                 return
             on_blocks = graph.setting is self._setting
@@ -191,7 +192,8 @@ class GraphSearch:
             if not budget.pause[0]:
                 converge(graph, 2 if turns > 8 else 1, enough=1e-5 * graph.scale)
             self._charge()
-            turns = 0.7 * budget.phase_left / max(budget.share - began, 1e-12)
+            # Steps remove fewer nodes than they aim to, so the pace has a wide margin.
+            turns = 0.5 * budget.phase_left / max(budget.share - began, 1e-12)
         return graph
 
     def fit(self, size: int, end: float) -> None:
@@ -214,7 +216,9 @@ class GraphSearch:
                 graph = enriched(current)
                 converge(graph, int(rng.integers(1, 4)), spares=True)
             noise = rng.choice((0.0, 0.5, 1.5)) if rounds else 0.0
-            graph = self._shrunk(graph, size, noise, must=not rounds)
+            blind = self.best_within(1).score
+            empty_handed = record - blind < 0.1 * (self.graph.score - blind)
+            graph = self._shrunk(graph, size, noise, must=empty_handed)
             converge(graph, 10)
             fits = self._note(graph).size <= size
             if current is None or (

@@ -1,6 +1,7 @@
 """Removing the nodes that a policy graph misses least."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from finimem.model.arrays import Floats, Ints
 from finimem.search.beliefs.graph import PolicyGraph
 
 _ATTEMPTS = 3
+_RUINOUS = 0.25
+"""Attempts go on while each has lost this share of the score, which is seldom won back."""
 
 
 def thinned(
@@ -16,7 +19,8 @@ def thinned(
     """Without nodes whose first-order losses add up to `allowed`, if it still scores `floor`."""
     doomed, losses = _cheapest_nodes(graph)
     doomed = doomed[np.cumsum(losses) <= allowed]
-    return next((g for g in _attempts(graph, doomed, spares) if g.score >= floor), None)
+    options = islice(_attempts(graph, doomed, spares), _ATTEMPTS)
+    return next((option for option in options if option.score >= floor), None)
 
 
 def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
@@ -35,19 +39,20 @@ def reduced(graph: PolicyGraph, count: int, noise: float) -> PolicyGraph | None:
     expected, tried = 2 * losses[:count].sum() + 1e-5 * graph.scale, []
     for option in options:
         loss = graph.score - option.score
-        tried.append((loss / max(len(graph.visited) - len(option.visited), 0.1), option))
-        if loss <= expected or graph.setting.budget.stop[0]:
+        ruinous = loss + option.doubt > _RUINOUS * graph.scale + graph.doubt
+        if (loss <= expected and not ruinous) or graph.setting.budget.stop[0]:
             return option
-    return min(tried, key=lambda pair: pair[0])[1]
+        tried.append((ruinous, loss / max(len(graph.visited) - len(option.visited), 0.1), option))
+        if count > 2 and len(tried) >= _ATTEMPTS and not ruinous:
+            break
+    return min(tried, key=lambda outcome: outcome[:2])[2]
 
 
 def _attempts(
     graph: PolicyGraph, doomed: Ints, spares: Ints | None = None
 ) -> Iterator[PolicyGraph]:
     """Without these nodes; then again, but sparing those that were missed more than expected."""
-    for _ in range(_ATTEMPTS):
-        if not len(doomed):
-            return
+    while len(doomed):
         smaller, surprises = _without(graph, doomed, spares)
         yield smaller
         ranked = np.argsort(surprises, kind="stable")
