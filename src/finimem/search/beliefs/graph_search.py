@@ -53,7 +53,9 @@ class GraphSearch:
         self.rounds = self._idle = 0
         self._round_share = self._bound_work = 0.0
         self._setting.effort[0] += work
+        self._setting.precision[0] = 1e-6  # This one may be the answer.
         self._note(self.graph)
+        self._setting.precision[0] = 1e-3
         self.graph.reroot()
         self.is_sluggish = self._charge() > _SLUGGISH * budget.total_work
         if self.is_sluggish:
