@@ -1,5 +1,6 @@
 """The optimiser against closed forms, exhaustive search and the papers' reference values."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -286,3 +287,39 @@ def test_graphs_survive_discounts_that_iteration_cannot_reach(discount):
         blind = max(fm.evaluate(problem, r).value for r in deterministic_moore_rules(problem, 1))
         result = fm.solve(problem, "moore:3", effort=0.03, jobs=1)
         assert blind - 1e-9 * abs(blind) <= result.value <= result.bound
+
+
+def cluttered_field(side, seed):
+    """Cross from corner to corner at a cost of 1 a step, slipping, and feeling only the walls."""
+    rng, goal = np.random.default_rng(seed), (side - 1, side - 1)
+    cells = [c for c in product(range(side), repeat=2) if rng.random() > 0.15 or c[0] == c[1]]
+    free, moves = set(cells), [(-1, 0), (1, 0), (0, 1), (0, -1)]
+
+    def moved(cell, move):
+        target = (cell[0] + move[0], cell[1] + move[1])
+        return target if target in free else cell
+
+    def transition(cell, action):
+        law = Counter()
+        for move in moves:
+            law[moved(cell, move)] += 0.91 if move == action else 0.03
+        return law
+
+    return fm.problem_from_names(
+        cells,
+        moves,
+        range(16),
+        transition=transition,
+        emission=lambda cell, _: sum(2**k * (moved(cell, m) == cell) for k, m in enumerate(moves)),
+        reward=lambda *_: 1.0,
+        start={(0, 0): 1.0},
+        terminal=[goal],
+        costs=True,
+        discount=0.999,
+    )
+
+
+def test_any_memory_reaches_a_goal_too_far_for_graphs():
+    never_arriving = 1000
+    result = fm.solve(cluttered_field(100, seed=1), "any", bound=False)
+    assert result.value < never_arriving / 2

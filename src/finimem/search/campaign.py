@@ -14,6 +14,7 @@ from finimem.errors import InputError
 from finimem.model.arrays import Floats
 from finimem.model.controller import Controller
 from finimem.model.memory import Mealy, MemoryClass, Moore, Window
+from finimem.model.wiring import NOWHERE
 from finimem.search import precompiling
 from finimem.search.finishing import without_twins
 from finimem.search.found import Found, scored, scored_in
@@ -192,8 +193,8 @@ class Campaign:
             self._keep_moore(as_controller(self._request.problem, automaton))
             if self._search:
                 self._starts.append(moore_choices(self._search.wiring, automaton))
-        # Where the graph has states to spare, randomness has little to add.
-        if self._known[-len(automata)].rule.n_states < 0.7 * size:
+        # Where the graph has found a use for some states but not all, randomness adds little.
+        if 1 < self._known[-len(automata)].rule.n_states < 0.7 * size:
             self._wants_rows &= self._affordable >= _AMPLE_STARTS / 2
 
     def _start_mealy_from_graphs(self, size: int, search: ClassSearch) -> None:
@@ -219,12 +220,14 @@ def best_of_one_state(
 ) -> Found:
     """The row search's best rule of one state, for problems that policy graphs do not suit."""
     wiring, share = family(1).wiring(request.problem), end - request.budget.share
-    automaton, start = graphs.stationary.best_within(_LARGEST_GROUPED), wiring.uniform_choices()
+    start, advice = wiring.uniform_choices(), graphs.stationary.advice()
+    # The first choice, which is all that a Moore state has, comes before any observation.
+    start[wiring.row_at(0)] = advice.sum(axis=0)
     if family is Mealy:
-        start = mealy_choices(wiring, automaton)
-    else:
-        counts = np.bincount(automaton.action, minlength=len(wiring.actions))
-        start[: len(counts)] = counts / automaton.size
+        for seen, place in enumerate(wiring.step_next.max(axis=0)):
+            if place != NOWHERE and advice[seen].any():
+                start[wiring.row_at(place)] = advice[seen]
+    start /= np.bincount(wiring.choice_row, start)[wiring.choice_row]
     search = ClassSearch(request, wiring, deterministic)
     # Some randomness gets a rule out of its traps.
     search.run(end, [0.8 * start + 0.2 * wiring.uniform_choices()])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from finimem.model.arrays import Floats
 from finimem.model.problem import Problem
 from finimem.search.beliefs.automata import Automaton, automaton_of, first_graph, graph_of
 from finimem.search.beliefs.graph import PolicyGraph, Setting
@@ -21,7 +22,7 @@ _LARGEST_UNDIVIDED = 250_000
 """Nodes times states, up to which every node is given a vector over all states."""
 _MOST_NODES, _MOST_VALUES = 5000, 3_000_000
 _BOUND_PER_GROWTH, _BOUND_PER_IDLING = 0.3, 2.0
-_SLUGGISH, _DEAR_ROUND = 0.06, 0.05
+_SLUGGISH, _DEAR_ROUND = 0.035, 0.05
 """Shares of the budget, for the first graph and for a round of growth."""
 _PATIENCE = 30
 """Rounds without gain after which a search that has no time limit gives up."""
@@ -58,8 +59,6 @@ class GraphSearch:
         self._setting.precision[0] = 1e-3
         self.graph.reroot()
         self.is_sluggish = self._charge() > _SLUGGISH * budget.total_work
-        if self.is_sluggish:
-            self._note(self.graph)
 
     @property
     def bound(self) -> float:
@@ -76,6 +75,15 @@ class GraphSearch:
             graph.revalue()
             graph.reweigh(afresh=True)
         return self.bound - graph.score <= CLOSED * graph.scale
+
+    def advice(self) -> Floats:
+        """By [observation, action]: how many of the states that show it the action is best for."""
+        dynamics, ceiling = self._setting.space.dynamics, self._setting.ceiling
+        best, votes = ceiling.argmax(axis=0), np.zeros((self._width, len(ceiling)))
+        for seen, low, high, base in dynamics.signals:
+            chances = dynamics.emission[base + low : base + high]
+            votes[seen] += np.bincount(best[low:high], chances, len(ceiling))
+        return votes
 
     def best_within(self, size: int) -> Automaton:
         fitting = [automaton for own, automaton in sorted(self._best.items()) if own <= size]
